@@ -2,7 +2,8 @@
 
 from setuptools import find_packages, setup
 
-DEFINITIONS = "sceneparser_ros.definitions"
+# These travel with the wheel: message definitions, to write bags without ROS, and recipes.
+DATA = {"sceneparser_ros.definitions": "msg", "sceneparser_training.configs": "training/configs"}
 ROOTS = {
     "sceneparser_ros": ".",
     "sceneparser_eval": "evaluation",
@@ -10,10 +11,8 @@ ROOTS = {
 }
 
 setup(
-    # The message definitions travel with the wheel, so that it can write bags without ROS.
-    packages=[DEFINITIONS]
+    packages=[*DATA]
     + [p for name, root in ROOTS.items() for p in find_packages(root, include=[f"{name}*"])],
-    package_dir={DEFINITIONS: "msg"}
-    | {name: f"{root}/{name}".removeprefix("./") for name, root in ROOTS.items()},
-    package_data={"": ["py.typed", "taught/*", "*.html", "*.msg"]},
+    package_dir=DATA | {name: f"{root}/{name}".removeprefix("./") for name, root in ROOTS.items()},
+    package_data={"": ["py.typed", "taught/*", "*.html", "*.msg", "*.yaml", "ablations/*"]},
 )

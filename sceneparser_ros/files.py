@@ -1,5 +1,6 @@
 """Writing results so that nothing is lost and no half-written file looks whole."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,15 @@ def finished(path: Path) -> Iterator[Path]:
     partial = path.with_name(path.name + ".partial")
     yield partial
     partial.replace(path)
+
+
+def sync(path: Path) -> None:
+    """Wait for the disk, so that a power cut cannot leave a renamed file empty."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def refuse_overwriting(output: Path | None, inputs: Iterable[Path]) -> None:

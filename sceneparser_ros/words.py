@@ -40,13 +40,22 @@ def object_name(word: str) -> str:
     return _OBJECT_OF.get(plain(word), plain(word))
 
 
+def singulars(word: str) -> list[str]:
+    """The word, then whatever it might be the plural of."""
+    endings = (("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("ves", "fe"), ("ves", "f"))
+    word = plain(word)
+    return [word.removesuffix(old) + new for old, new in endings if word.endswith(old)]
+
+
+def name_forms(word: str) -> set[str]:
+    """Two words that share a form may name one thing."""
+    return set(map(object_name, singulars(word)))
+
+
 def matching_objects(word: str, names: Collection[str]) -> list[str]:
     """Those of `names` that `word` means: the word itself, else its singular, else a synonym."""
-    word = plain(word)
-    endings = (("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("ves", "fe"), ("ves", "f"))
-    forms = [word.removesuffix(old) + new for old, new in endings if word.endswith(old)]
     for same in (plain, object_name):
-        for form in forms:
+        for form in singulars(word):
             if found := [name for name in names if same(name) == same(form)]:
                 return found
     return []

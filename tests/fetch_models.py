@@ -1,8 +1,9 @@
 """Fills the model cache, since the tests run without a network."""
 
 from helpers import SMOLVLM
+from sceneparser_ros.meanings import MINILM
 from sceneparser_ros.parsers.builtin.networks import DETR, DINO
 from sceneparser_ros.parsers.hub import fetch
 
-for source in (DETR, DINO, (SMOLVLM,)):
+for source in (DETR, DINO, MINILM, (SMOLVLM,)):
     fetch(*source)

@@ -88,6 +88,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         choices=["sway", "approach", "roll", "mover", "twins"],
         help="write one scene in this motion as a 30 Hz bag, not images",
     )
+    tabletop.add_argument(
+        "--kinds",
+        choices=["known", "new", "both"],
+        default="known",
+        help="the eight that the stand-in knows (the default), a teapot that it does not, or both",
+    )
     tabletop.add_argument("--seed", type=int, default=0)
 
     widen = command("widen", "standin.commands:widen", "grow the stand-in to the release's size")

@@ -15,13 +15,17 @@ MAX_LINE_BYTES = 64 << 20
 
 def read_lines(path: Path, kind: type[Record]) -> Iterator[Record]:
     """Each line that is not blank. A bad one is named by file, line and field."""
+    return (record for _, record in numbered_lines(path, kind))
+
+
+def numbered_lines(path: Path, kind: type[Record]) -> Iterator[tuple[int, Record]]:
     decode = msgspec.json.Decoder(kind).decode
     with path.open("rb", buffering=1 << 20) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
             line = line.removeprefix(codecs.BOM_UTF8)
             if line and not line.isspace():
                 try:
-                    yield decode(line)
+                    yield number, decode(line)
                 except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
                     raise InputError(f"{path}:{number}: {_cause(line, error)}") from None
 

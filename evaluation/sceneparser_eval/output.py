@@ -11,6 +11,7 @@ def show(result: dict[str, Any], as_json: bool) -> None:
         return
 
     def cell(value: object) -> str:
+        value = "-" if value is None else value
         return f"{value * 100:.1f}" if isinstance(value, float) else str(value)
 
     width = max(map(len, result))

@@ -84,11 +84,6 @@ def run_samples(samples: Sequence[Sample], name: str, arguments: argparse.Namesp
 
 def _parser(arguments: argparse.Namespace) -> Parser:
     settings = settings_of(arguments)
-    if "LOCAL_RANK" in os.environ and settings["device"] in ("auto", "cuda"):
-        import torch
-
-        if gpus := torch.cuda.device_count():
-            settings["device"] = f"cuda:{int(os.environ['LOCAL_RANK']) % gpus}"
     if arguments.stitch:
         from sceneparser_eval.baselines.stitching import load_stitching
 

@@ -1,6 +1,7 @@
 """Choosing where, and in which number format, a model runs."""
 
 import logging
+import os
 import re
 from pathlib import Path
 
@@ -23,7 +24,11 @@ def pick_device(name: str) -> torch.device:
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"device={name!r}: torch sees {torch.cuda.device_count()} CUDA GPUs")
-    return torch.device("cuda", device.index or 0) if device.type == "cuda" else device
+    if name == "cuda":  # under torchrun, each process has its own
+        return torch.device(
+            "cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()
+        )
+    return device
 
 
 def pick_dtype(name: str, device: torch.device) -> torch.dtype:

@@ -10,7 +10,7 @@ from sceneparser_ros.errors import ModelError
 
 log = logging.getLogger(__name__)
 
-_DATA_FILES = ["*.json", "*.safetensors", "*.txt"]  # never code or pickles
+_DATA_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]  # never code or pickles
 _SUBFOLDERS = ["*/*"]  # training checkpoints and other exports
 
 

@@ -42,7 +42,12 @@ def load(model: str | PathLike[str] | None = None, **settings: object) -> Parser
 
     from sceneparser_ros.parsers.vlm.parser import VlmParser
 
-    return VlmParser(name, folder, device, chosen)
+    parser = VlmParser(name, folder, device, chosen)
+    if not parser.engine.config.answers_absent_targets:
+        log.warning("%s was not trained on absent targets, and may invent them", name)
+    if not parser.engine.config.answers_scene_prompt:
+        log.warning("%s was not trained on whole scenes, so name targets for it", name)
+    return parser
 
 
 def is_url(model: object) -> bool:

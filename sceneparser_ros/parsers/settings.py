@@ -1,5 +1,7 @@
 """How a model is run. The command line's flags and the node's parameters come from here."""
 
+import difflib
+import reprlib
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -15,12 +17,22 @@ class Checked(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @classmethod
-    def checked(cls: type[Group], **values: object) -> Group:
+    def checked(cls: type[Group], /, **values: object) -> Group:
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            first = error.errors()[0]
-            raise InputError(f"{first['loc'][0]}={first['input']!r:.80}: {first['msg']}") from None
+            # A misspelt key also leaves a required one missing, which is not the cause.
+            first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        key = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden":
+            schema = cls.model_json_schema()
+            inner = schema.get("$defs", {}).values() if len(first["loc"]) > 1 else [schema]
+            keys = {name for group in inner for name in group["properties"]}
+            [nearest] = difflib.get_close_matches(str(first["loc"][-1]), keys, 1, cutoff=0)
+            raise InputError(f"{key:.80}: no such setting; did you mean {nearest}?")
+        if first["type"] == "missing" or not key:
+            raise InputError(f"{key}: {first['msg']}".removeprefix(": Value error, "))
+        raise InputError(f"{key}={reprlib.repr(first['input'])}: {first['msg']}")
 
 
 class Settings(Checked):

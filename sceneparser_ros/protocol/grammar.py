@@ -68,15 +68,3 @@ HIERARCHY = Grammar(
         Level("affordances", "action", "point", 2),
     )
 )
-
-# The paper's ablations. It does not give their keys, so these are ours.
-_OBJECT, _, _AFFORDANCE = HIERARCHY.levels
-POINTS = Grammar((_AFFORDANCE,))
-OBJECT_POINTS = Grammar((_OBJECT, _AFFORDANCE))
-TRIPLETS = Grammar(
-    (
-        Level("triplets", "object", "object_bbox", 4),
-        Level(None, "part", "part_bbox", 4),
-        Level(None, "action", "point", 2),
-    )
-)

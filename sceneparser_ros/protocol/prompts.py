@@ -17,9 +17,9 @@ AFTER_IMAGE = "<|vision_end|>"
 AFTER_QUESTION = "<|im_end|>\n<|im_start|>assistant\n"
 
 
-def question(target: str | None) -> str:
+def question(target: str | None, template: str = TARGET) -> str:
     """The paper's evaluation question for one category, or for the whole scene."""
-    return PREFIX + (SCENE if target is None else TARGET.format(target))
+    return PREFIX + (SCENE if target is None else template.format(target))
 
 
 def chat(text: str, cells: int = 1) -> str:

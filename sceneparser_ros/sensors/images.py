@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from sceneparser_ros.errors import InputError
 from sceneparser_ros.parsers.base import Rgb
@@ -29,6 +29,17 @@ def read_image(path: Path) -> Rgb:
         return decode_image(path)
     except OSError as error:
         raise InputError(error.strerror or str(error)) from None
+
+
+def checked_size(path: Path) -> tuple[int, int]:
+    """The upright width and height of a file that `read_image` can read, found more quickly."""
+    with open_image(path) as image:
+        width, height = image.size
+        image.draft("L", (1, 1))  # a JPEG is then decoded at an eighth of its size
+        image.load()
+        # A TIFF turns itself upright, and drops its tag, as it loads.
+        sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return (height, width) if sideways else (width, height)
 
 
 def decode_image(source: Path | io.BytesIO, *, upright: bool = True) -> Rgb:

@@ -10,7 +10,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import sceneparser_ros
 from helpers import STANDIN, l3_f1, scenes
 from sceneparser_ros import Request
-from sceneparser_ros.parsers.vlm import engine
+from sceneparser_ros.parsers.vlm import engine, kernels
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.graphs import Graphs
 from sceneparser_ros.parsers.vlm.widths import GPU_WIDTH, Widths
@@ -64,6 +64,30 @@ def test_on_a_cpu_drafts_narrow_when_they_stop_paying():
         for _ in range(60):
             widths.record(tokens)
         assert widths.room(1) in rooms
+
+
+@needs_gpu
+@pytest.mark.parametrize(("tokens", "shared", "group", "head"), [(64, 2, 8, 128), (37, 4, 7, 80)])
+def test_the_triton_kernels_equal_torch_s(tokens, shared, group, head):
+    torch.manual_seed(0)
+    half = {"device": "cuda", "dtype": torch.bfloat16}
+    fused = kernels.fastest_kernels(torch.device("cuda"), torch.bfloat16)
+    assert fused != kernels.Kernels()
+    qkv = torch.randn(tokens, (group + 2) * shared, head, **half)
+    turn = kernels.rotation(torch.randn(tokens, head // 2, device="cuda"), torch.bfloat16)
+    slots = torch.randperm(300, device="cuda")[:tokens]
+    sees = torch.rand(tokens, 300, device="cuda") < 0.3
+    sees[0, :200] = False  # whole tiles that a row cannot see
+    cache = torch.randn(2 * shared, 512, head, **half)
+
+    def results(using, qkv, cache):
+        q, k, v = qkv.split([group * shared, shared, shared], dim=1)
+        attended = using.cached_attention(slots, sees, group, qkv.dtype)(cache, q, k, v)
+        return attended, cache, using.rotate(q, *turn), using.swiglu(*qkv.flatten(1).chunk(2, 1))
+
+    exact = results(kernels.Kernels(), qkv.float(), cache.float())
+    for ours, plain in zip(results(fused, qkv, cache), exact, strict=True):
+        torch.testing.assert_close(ours.float(), plain, atol=0.02, rtol=0.02)
 
 
 @needs_gpu

@@ -9,15 +9,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import sceneparser_ros
-from helpers import STANDIN, altered_standin, scene_with, script
+from helpers import altered_standin, scene_with, script
 from sceneparser_ros.parsers.vlm import memory
-from sceneparser_ros.parsers.vlm.decoder import Decoder, Job
-from sceneparser_ros.parsers.vlm.drafts import OutlineDrafter
-from sceneparser_ros.parsers.vlm.engine import Engine
-from sceneparser_ros.parsers.vlm.speller import Speller
-from sceneparser_ros.protocol import prompts
-from sceneparser_ros.protocol.answers import read_nodes, write_nodes
-from sceneparser_ros.protocol.grammar import OBJECT_POINTS, POINTS, TRIPLETS, Node
+from sceneparser_ros.protocol.answers import write_nodes
+from sceneparser_ros.protocol.formats import FORMATS, from_hierarchy
+from sceneparser_ros.protocol.grammar import Node
 
 TINY = np.zeros((112, 112, 3), np.uint8)
 MUG, BALL = Node(0, "mug", (10, 10, 500, 500)), Node(0, "ball", (600, 10, 700, 100))
@@ -156,21 +152,29 @@ def test_what_drafts_learn_is_bounded(monkeypatch):
     assert sizes[-1] == sizes[999] < 400
 
 
+PLACES = [GRASP._replace(bins=(100 * n, 200)) for n in range(1, 5)]
+
+
 @pytest.mark.parametrize(
-    ("grammar", "nodes"),
+    ("name", "chains"),
     [
-        (POINTS, [GRASP._replace(depth=0)]),
-        (OBJECT_POINTS, [MUG, GRASP._replace(depth=1), BALL]),
-        (TRIPLETS, [MUG, HANDLE, GRASP, BALL, HANDLE, GRASP]),
+        ("points", [("whole", "whole")] * 4),
+        ("object_points", [("mug", "whole")] * 4),
+        ("triplets", [("mug", "handle")] * 4),  # the mug four times over, which is no loop
     ],
 )
-def test_the_ablations_grammars_use_the_same_decoder(standin, grammar, nodes):
-    standin.engine = engine = Engine(STANDIN, torch.device("cpu"), torch.float32, grammar=grammar)
-    text, decoder = write_nodes(nodes, grammar), Decoder(engine, 999)
-    script(standin, text)
-    speller = Speller(engine.automaton, engine.vocabulary)
-    lane = decoder.lane(prompts.question(None), OutlineDrafter(speller, memory.Memory(), None))
-    decoder.decode([Job(TINY, [lane])])
-    assert (lane.transcript.status, lane.transcript.nodes) == ("ok", nodes)
-    assert read_nodes(text, grammar) == nodes
+def test_the_ablations_checkpoints_give_trees(tmp_path, name, chains):
+    folder = altered_standin(tmp_path / "m", config=lambda c: c.update(answer_format=name))
+    text = write_nodes(from_hierarchy([MUG, HANDLE, *PLACES], FORMATS[name]), FORMATS[name])
+    scene = script(sceneparser_ros.load(folder, device="cpu"), text).parse(TINY)
+    assert (scene.status, len(scene.objects)) == ("ok", 1)
+    assert [(item.name, part.part_name) for item, part, _ in scene.chains()] == chains
+    assert len({affordance.point for *_, affordance in scene.chains()}) == 4
     assert json.loads(text)
+
+
+def test_a_loop_of_whole_triplets_is_cut(tmp_path):
+    folder = altered_standin(tmp_path / "m", config=lambda c: c.update(answer_format="triplets"))
+    text = write_nodes([MUG, HANDLE, GRASP] * 9, FORMATS["triplets"])
+    scene = script(sceneparser_ros.load(folder, device="cpu"), text).parse(TINY)
+    assert (scene.status, len(list(scene.chains()))) == ("truncated", 1)

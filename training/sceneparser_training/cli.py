@@ -3,17 +3,92 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from sceneparser_ros.cli.common import run
+from sceneparser_ros.cli.common import positive, run
+
+_COUNT: dict[str, Any] = {"type": positive, "metavar": "N"}
+_FILE: dict[str, Any] = {"type": Path, "metavar": "FILE"}
+_FOLDER: dict[str, Any] = {"type": Path, "metavar": "DIR"}
+_JSON: dict[str, Any] = {"action": "store_true", "help": "print JSON, not a table"}
+_DEVICE: dict[str, Any] = {
+    "default": "auto",
+    "metavar": "NAME",
+    "help": "auto, cpu, cuda or cuda:N",
+}
+_SET: dict[str, Any] = {
+    "action": "append",
+    "default": [],
+    "metavar": "KEY=VALUE",
+    "help": "change one of the configuration's keys; may be repeated",
+}
+_SKIP: dict[str, Any] = {
+    "action": "store_true",
+    "default": None,
+    "help": "leave out images whose annotations have faults",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     program = argparse.ArgumentParser(prog="sceneparser-train", description="Fit a parser.")
     commands = program.add_subparsers(required=True, metavar="COMMAND")
-    teach = commands.add_parser("teach", help="fit the built-in parser's part heads to part masks")
-    teach.set_defaults(command="sceneparser_training.teaching:teach")
+
+    def command(name: str, function: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.set_defaults(command=f"sceneparser_training.{function}")
+        added.add_argument("--device", **_DEVICE)
+        return added
+
+    train = command(
+        "curriculum", "curriculum.commands:curriculum", "train a checkpoint, stage by stage"
+    )
+    train.add_argument(
+        "config", type=Path, metavar="CONFIG.yaml", help="or paper, recommended or lora"
+    )
+    train.add_argument("--check", action="store_true", help="only check the annotations")
+    _training(train)
+
+    summary = "train several configurations, and print the paper's table"
+    ablations = command("ablations", "curriculum.commands:ablations", summary)
+    ablations.add_argument(
+        "configs", nargs="*", type=Path, metavar="CONFIG.yaml", help="(default: the paper's seven)"
+    )
+    ablations.add_argument("--json", **_JSON)
+    _training(ablations)
+
+    _speed(command("speed", "curriculum.speed:speed", "time training beside stock transformers"))
+
+    teach = command("teach", "teaching:teach", "fit the built-in parser's part heads to part masks")
     teach.add_argument("annotations", nargs="+", type=Path, metavar="ANNOTATIONS.jsonl")
     teach.add_argument("--out", type=Path, required=True, metavar="DIR")
     teach.add_argument("--credit", default="", help="the data's source, kept with the model")
     teach.add_argument("--overwrite", action="store_true", help="replace a model that is in DIR")
     return run(program, argv)
+
+
+def _training(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--model", metavar="M", help="the checkpoint to start from: a folder or a hub name")
+    add("--annotations", help="to train on, in the benchmark's format", **_FILE)
+    add("--validation", help="default: val.jsonl beside them, else a twentieth of them", **_FILE)
+    add("--root", help="where the images are (default: beside the annotations)", **_FOLDER)
+    add("--out", help="the model ends up in DIR/final; a run in DIR resumes", **_FOLDER)
+    add("--max-steps", help="of each stage", **_COUNT)
+    add("--set", **_SET)
+    add("--skip-bad-lines", **_SKIP)
+    add("--overwrite", action="store_true", help="delete the run that is in DIR, and start anew")
+
+
+def _speed(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--model", metavar="M", help="a checkpoint (default: the stand-in)")
+    add(
+        "--widen",
+        action=argparse.BooleanOptionalAction,
+        help="first grow the stand-in to 3.75B parameters (default: on a GPU, without --model)",
+    )
+    add("--dtype", choices=["float32", "bfloat16"], help="(default: as in training)")
+    add("--samples", default=8, help="in the step that is timed (default: 8)", **_COUNT)
+    add("--repeats", default=2, help="(default: 2)", **_COUNT)
+    add("--set", **_SET)
+    add("--json", **_JSON)

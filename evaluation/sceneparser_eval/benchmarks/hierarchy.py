@@ -26,14 +26,14 @@ def run_command(arguments: argparse.Namespace) -> int:
     refuse_overwriting(arguments.report, [source])
     annotations = list(islice(read_lines(source, Annotation), arguments.limit))
     paths = Paths.of(source, arguments.root)
-    samples = [Sample(paths.find(a.image_path), _questions(a, level)) for a in annotations]
+    samples = [Sample(paths.find(a.image_path), questions_of(a, level)) for a in annotations]
     run = run_samples(samples, f"{source.stem}-{level}", arguments)
     if run is None:
         return 0
     answers, encode = run.folder / "answer.jsonl", msgspec.json.Encoder().encode_lines
     with finished(answers) as path, path.open("wb") as file:
         for annotation, sample, entry in zip(annotations, samples, run.entries, strict=True):
-            file.write(encode(_rows(annotation, sample, entry, paths, run.model)))
+            file.write(encode(answer_rows(annotation, sample, entry, paths, run.model)))
     filtered = not arguments.keep_placeholders
     rules = Rules(level, filtered, filtered, arguments.paper_rules)
     result = score_file(answers, rules, arguments, run.folder)
@@ -41,13 +41,13 @@ def run_command(arguments: argparse.Namespace) -> int:
     return run.exit_status()
 
 
-def _questions(annotation: Annotation, level: str) -> list[str | None]:
+def questions_of(annotation: Annotation, level: str) -> list[str | None]:
     if level == "scene":
         return [None]
     return [*sorted({item.phrase or "" for item in annotation.objects or ()})]
 
 
-def _rows(
+def answer_rows(
     annotation: Annotation, sample: Sample, entry: Entry, paths: Paths, model: str
 ) -> Iterator[WrittenRow]:
     for target, answer in zip(sample.questions, entry.answers, strict=True):

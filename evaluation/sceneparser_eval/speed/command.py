@@ -8,8 +8,9 @@ import multiprocessing
 import platform
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from sceneparser_eval.speed.timing import OURS, Plan, Timings, time_engine, time
 from sceneparser_eval.standin.widen import widen
 from sceneparser_ros.cli.common import settings_of
 from sceneparser_ros.errors import InputError
+from sceneparser_ros.extras import require
 from sceneparser_ros.files import finished
 from sceneparser_ros.parsers.devices import pick_device, pick_dtype
 from sceneparser_ros.parsers.loading import model_folder
@@ -38,23 +40,33 @@ def _apart(function: Callable[..., Result], *arguments: Any) -> Result:
         return pool.submit(function, *arguments).result()
 
 
+@contextmanager
+def standin_folder(
+    arguments: argparse.Namespace, device: torch.device
+) -> Iterator[tuple[Path, str]]:
+    """The checkpoint to time, as --model and --widen say, and what to call it."""
+    if not arguments.model and not STAND_IN.is_dir():
+        raise InputError("pass --model; the stand-in is in the repository's tests/data/standin")
+    folder = model_folder(arguments.model) if arguments.model else STAND_IN
+    name, by_default = arguments.model or "stand-in", device.type == "cuda" and not arguments.model
+    if not (by_default if arguments.widen is None else arguments.widen):
+        yield folder, name
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        log.info("widened to %s parameters", f"{_apart(widen, folder, Path(scratch)):,}")
+        yield Path(scratch), f"widened {name}"
+
+
 def speed(arguments: argparse.Namespace) -> None:
     settings = Settings.checked(**settings_of(arguments))
     device = pick_device(settings.device)
     if unknown := set(arguments.cases or ()) - set(CASES):
         raise InputError(f"no case is called {min(unknown)}; there are: {', '.join(CASES)}")
-    if not arguments.model and not STAND_IN.is_dir():
-        raise InputError("pass --model; the stand-in is in the repository's tests/data/standin")
     if arguments.chart:
-        results.require_matplotlib()
-    folder = model_folder(arguments.model) if arguments.model else STAND_IN
-    by_default = device.type == "cuda" and not arguments.model
-    widened = by_default if arguments.widen is None else arguments.widen
-    with tempfile.TemporaryDirectory() as scratch:
-        if widened:
-            log.info("widened to %s parameters", f"{_apart(widen, folder, Path(scratch)):,}")
+        require("eval", "matplotlib")
+    with standin_folder(arguments, device) as (folder, name):
         plan = Plan(
-            Path(scratch) if widened else folder,
+            folder,
             settings,
             arguments.cases or list(CASES),
             arguments.scenes,
@@ -68,7 +80,7 @@ def speed(arguments: argparse.Namespace) -> None:
 
     cpu = f"{torch.get_num_threads()} {platform.machine()} CPU threads"
     report = {
-        "model": ("widened " if widened else "") + (arguments.model or "stand-in"),
+        "model": name,
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,
         "dtype": str(pick_dtype(settings.dtype, device)).removeprefix("torch."),
         "quantize": settings.quantize,

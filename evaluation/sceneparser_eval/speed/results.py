@@ -1,6 +1,5 @@
 """The benchmark's figures, as records, a table and a chart."""
 
-import importlib.util
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,6 @@ from sceneparser_eval.rows import Row, predicted_tree
 from sceneparser_eval.speed.cases import CASES
 from sceneparser_eval.speed.timing import OURS, Plan, Timings
 from sceneparser_eval.standin.tabletop import HEIGHT, WIDTH
-from sceneparser_ros.errors import InputError
 from sceneparser_ros.hierarchy import Scene
 from sceneparser_ros.protocol.answers import to_nodes, to_objects
 
@@ -93,11 +91,6 @@ def table(rows: list[Record]) -> Table:
         title = CASES[row["case"]].title if row["engine"] == OURS else ""
         result.add_row(title, row["engine"], *cells)
     return result
-
-
-def require_matplotlib() -> None:
-    if importlib.util.find_spec("matplotlib") is None:
-        raise InputError("a chart needs matplotlib: pip install matplotlib")
 
 
 def draw_chart(rows: list[Record], title: str, path: Path) -> None:

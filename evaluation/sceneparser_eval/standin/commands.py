@@ -5,12 +5,17 @@ import argparse
 
 def tabletop(arguments: argparse.Namespace) -> None:
     from sceneparser_eval.standin.motions import write_moving
+    from sceneparser_eval.standin.shapes import KINDS, UNSEEN
     from sceneparser_eval.standin.tabletop import write_tabletops
 
     if arguments.bag:
         write_moving(arguments.out, arguments.bag, arguments.frames, arguments.seed)
         return
-    print(write_tabletops(arguments.out, arguments.scenes, arguments.frames, arguments.seed))
+    kinds = {"known": [*KINDS], "new": [*UNSEEN], "both": [*KINDS, *UNSEEN, *UNSEEN]}[
+        arguments.kinds
+    ]
+    counts = arguments.scenes, arguments.frames
+    print(write_tabletops(arguments.out, *counts, arguments.seed, kinds=kinds))
 
 
 def widen(arguments: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""The eight kinds of object that the stand-in knows, as polygons in a unit frame."""
+"""The kinds of object on the tabletop, as polygons in a unit frame."""
 
 import math
 from collections.abc import Callable
@@ -90,6 +90,18 @@ def _ball(u: Uniform) -> list[Shape]:
     return [Shape(None, _disc(0, u(0.2, 0.34)))]
 
 
+def _teapot(u: Uniform) -> list[Shape]:
+    radius, reach, lid = u(0.26, 0.32), u(0.5, 0.58), u(0.1, 0.15)
+    spout = [(0.04 - radius, 0.14), (0.04 - radius, -0.04), (-reach, -0.26), (-reach, -0.14)]
+    hole = _rectangle(radius - 0.02, -0.08, reach - 0.08, 0.08)[::-1]
+    return [
+        Shape("body", _disc(0, radius)),
+        Shape("spout", spout, ("pour",)),
+        Shape("handle", _rectangle(radius - 0.02, -0.16, reach, 0.16) + hole, ("grasp",)),
+        Shape("lid", _rectangle(-lid, -radius - 0.12, lid, 0.04 - radius), ("lift",)),
+    ]
+
+
 # Shapes are in drawing order. The ranges are those that the checkpoint was trained on.
 KINDS: dict[str, Callable[[Uniform], list[Shape]]] = {
     "mug": _mug,
@@ -101,4 +113,5 @@ KINDS: dict[str, Callable[[Uniform], list[Shape]]] = {
     "desk lamp": _desk_lamp,
     "ball": _ball,
 }
+UNSEEN = {"teapot": _teapot}  # not in the checkpoint, so that training has something to teach it
 LYING = {"hammer", "knife", "frying pan"}  # at any angle; the others stand nearly upright

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sceneparser_eval.annotations import AffordanceLabel, Annotation, ObjectLabel, PartLabel
-from sceneparser_eval.standin.shapes import KINDS, LYING, Shape
+from sceneparser_eval.standin.shapes import KINDS, LYING, UNSEEN, Shape
 from sceneparser_ros.boxes import centre, intersection
 from sceneparser_ros.hierarchy import Box
 from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.protocol.coordinates import Size
 
 WIDTH, HEIGHT = 640, 480
 MAX_ITEMS, MAX_OF_A_KIND = 5, 2
@@ -56,14 +57,22 @@ class Item:
 class Tabletop:
     background: Colour
     items: list[Item]
+    size: Size = (WIDTH, HEIGHT)
+
+    def enlarged(self, size: Size) -> "Tabletop":
+        scale = np.divide(size, self.size)
+        items = [
+            replace(i, outlines=[outline * scale for outline in i.outlines]) for i in self.items
+        ]
+        return replace(self, items=items, size=size)
 
     def swayed(self, frame: int) -> "Tabletop":
         dx, dy = SWAY * math.sin(frame / 10), SWAY * math.sin(frame / 17)
         return replace(self, items=[item.moved(dx, dy) for item in self.items])
 
     def draw(self) -> Rgb:
-        image = np.empty((HEIGHT, WIDTH, 3), np.uint8)
-        cv2.rectangle(image, (0, 0), (WIDTH, HEIGHT), self.background, cv2.FILLED)
+        image = np.empty((*self.size[::-1], 3), np.uint8)
+        cv2.rectangle(image, (0, 0), self.size, self.background, cv2.FILLED)
         for item in self.items:
             for outline, colour in zip(item.outlines, item.colours, strict=True):
                 sixteenths = np.round((outline - 0.5) * 16).astype(np.int32)
@@ -87,19 +96,21 @@ def _random_item(rng: random.Random, name: str, background: Colour) -> Item:
     angle, scale, mirror = rng.uniform(-tilt, tilt), rng.uniform(115, 190), rng.choice([-1, 1])
     cos, sin = scale * math.cos(angle), scale * math.sin(angle)
     pose = np.array([[mirror * cos, mirror * sin], [-sin, cos]])
-    shapes = KINDS[name](rng.uniform)
+    shapes = (KINDS | UNSEEN)[name](rng.uniform)
     colours = [_contrasting(rng, [background])]
     colours += [_contrasting(rng, [background, colours[0]]) for _ in shapes[1:]]
     return Item(name, shapes, [np.array(shape.polygon) @ pose for shape in shapes], colours)
 
 
-def tabletops(seed: int, *, room_to_sway: bool = False) -> Iterator[Tabletop]:
+def tabletops(
+    seed: int, *, room_to_sway: bool = False, kinds: Sequence[str] = tuple(KINDS)
+) -> Iterator[Tabletop]:
     """Endless scenes of one to five items that do not overlap."""
     rng, margin = random.Random(seed), 2 + SWAY * room_to_sway
     while True:
         background = tuple(rng.uniform(20, 235) for _ in range(3))
         items: list[Item] = []
-        for name in rng.choices(list(KINDS), k=rng.randint(1, MAX_ITEMS + 1)):
+        for name in rng.choices(kinds, k=rng.randint(1, MAX_ITEMS + 1)):
             if len(items) == MAX_ITEMS or sum(i.name == name for i in items) == MAX_OF_A_KIND:
                 continue
             item = _random_item(rng, name, background)
@@ -115,13 +126,22 @@ def tabletops(seed: int, *, room_to_sway: bool = False) -> Iterator[Tabletop]:
         yield Tabletop(background, items)
 
 
-def write_tabletops(out: Path, scenes: int, frames: int = 1, seed: int = 0) -> Path:
+def write_tabletops(
+    out: Path,
+    scenes: int,
+    frames: int = 1,
+    seed: int = 0,
+    size: Size = (WIDTH, HEIGHT),
+    kinds: Sequence[str] = tuple(KINDS),
+) -> Path:
     """Write `images/` and `annotations.jsonl`. With several frames, the camera sways."""
     (out / "images").mkdir(parents=True)
     labels = []
-    for number, scene in zip(range(scenes), tabletops(seed, room_to_sway=frames > 1), strict=False):
+    for number, scene in zip(
+        range(scenes), tabletops(seed, room_to_sway=frames > 1, kinds=kinds), strict=False
+    ):
         for frame in range(frames):
-            path, seen = f"images/{number:05}_{frame:04}.png", scene.swayed(frame)
+            path, seen = f"images/{number:05}_{frame:04}.png", scene.swayed(frame).enlarged(size)
             cv2.imwrite(str(out / path), seen.draw()[..., ::-1])
             labels.append(seen.annotation(path))
     (out / "annotations.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(labels))

@@ -1,7 +1,7 @@
 """The two frozen networks: DETR for objects and DINOv2 for patch features."""
 
 import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,10 +9,10 @@ import transformers
 from PIL import Image
 from torch import Tensor
 
-from sceneparser_ros.errors import ModelError
 from sceneparser_ros.hierarchy import Box
 from sceneparser_ros.parsers.devices import pick_dtype
 from sceneparser_ros.parsers.hub import fetch
+from sceneparser_ros.parsers.pretrained import load_pretrained
 
 # Pinned, because the heads were fitted on these weights.
 DETR = ("facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b")
@@ -58,15 +58,6 @@ def network_dtype(name: str, device: torch.device) -> torch.dtype:
     return pick_dtype(name, device)
 
 
-def _load(kind: Any, source: tuple[str, str], device: torch.device, **options: Any) -> Any:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    model, report = kind.from_pretrained(fetch(*source), output_loading_info=True, **options)
-    if report["missing_keys"]:
-        raise ModelError(f"{source[0]}: tensor {min(report['missing_keys'])} is missing")
-    return model.to(device)
-
-
 def _pixels(image: Image.Image, device: torch.device) -> Tensor:
     """[1, 3, height, width], normalised."""
     mean, std = (torch.tensor(values, device=device) * 255 for values in (_MEAN, _STD))
@@ -84,7 +75,7 @@ class Detector:
             NO_NAME if i in _UNTRAINED else labels[str(i)] for i in range(len(labels))
         ]
         self._device, self._dtype = device, dtype
-        self._model = _load(
+        self._model = load_pretrained(
             transformers.DetrForObjectDetection,
             DETR,
             device,
@@ -118,7 +109,7 @@ class Detector:
 class Encoder:
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
         self._device, self._dtype = device, dtype
-        self._model = _load(transformers.Dinov2Model, DINO, device)
+        self._model = load_pretrained(transformers.Dinov2Model, DINO, device)
 
     @torch.inference_mode()
     def __call__(self, image: Image.Image) -> Tensor:

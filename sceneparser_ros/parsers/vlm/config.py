@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, PositiveInt, ValidationError
 
 from sceneparser_ros.errors import ModelError
+from sceneparser_ros.protocol.formats import Format
 from sceneparser_ros.protocol.images import PixelLimits
 
 
@@ -65,6 +66,7 @@ class Config(BaseModel):
     # Our own keys: what the checkpoint was trained to answer beyond present, named targets.
     answers_scene_prompt: bool = False
     answers_absent_targets: bool = False
+    answer_format: Format = "hierarchy"
 
 
 def read_json(path: Path, *, required: bool = True) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """A loaded checkpoint, and everything that runs on its device."""
 
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -12,14 +12,14 @@ from sceneparser_ros.parsers.vlm.automaton import Automaton
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.graphs import CudaRecorder, Graphs
 from sceneparser_ros.parsers.vlm.language import LanguageModel
-from sceneparser_ros.parsers.vlm.layers import LayerLoader
+from sceneparser_ros.parsers.vlm.layers import LayerLoader, Layers
 from sceneparser_ros.parsers.vlm.passes import Pass
 from sceneparser_ros.parsers.vlm.sampler import Sampler
 from sceneparser_ros.parsers.vlm.transcript import Choice
 from sceneparser_ros.parsers.vlm.vision import VisionTower
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_ros.parsers.vlm.weights import Weights
-from sceneparser_ros.protocol.grammar import HIERARCHY, Grammar
+from sceneparser_ros.protocol.formats import FORMATS
 
 _FIRST_SLOTS = 4096
 
@@ -37,21 +37,24 @@ class Engine:
         device: torch.device,
         dtype: torch.dtype,
         quantize: str = "none",
-        grammar: Grammar = HIERARCHY,
+        layers: Layers | None = None,
     ) -> None:
+        """`layers` takes the place of the folder's weights."""
         self.device, self.dtype = device, dtype
         self.config = config = read_config(folder)
         self.vocabulary = Vocabulary(folder, config)
-        self.automaton = Automaton(grammar, self.vocabulary)
-        weights = Weights(folder, device)
-        # The vision tower's last block can exceed float16's range.
-        vision_dtype = torch.float32 if dtype == torch.float16 else dtype
-        self._vision = VisionTower(LayerLoader(weights, vision_dtype), config)
-        load = LayerLoader(weights, dtype, quantize)
-        self._language = LanguageModel(load, config.text, has_head="lm_head.weight" in weights)
-        weights.check_all_taken()
+        self.automaton = Automaton(FORMATS[config.answer_format], self.vocabulary)
+        if layers:
+            self._vision = VisionTower(layers, config)
+            self._language = LanguageModel(layers, config.text)
+        else:
+            weights = Weights(folder, device)
+            # The vision tower's last block can exceed float16's range.
+            vision_dtype = torch.float32 if dtype == torch.float16 else dtype
+            self._vision = VisionTower(LayerLoader(weights, vision_dtype), config)
+            self._language = LanguageModel(LayerLoader(weights, dtype, quantize), config.text)
+            weights.check_all_taken()
         self._sampler = Sampler(self.automaton, self.vocabulary, device, dtype)
-        self._layout = lru_cache(maxsize=16)(self._vision.layout)
         self.graphs = Graphs(device, CudaRecorder(device) if device.type == "cuda" else None)
         self.reset()
 
@@ -63,8 +66,7 @@ class Engine:
 
     def see(self, pixels: Rgb) -> Tensor:
         """Features [cells, width] of an image that is a whole number of cells each way."""
-        cell = self.config.vision.cell
-        tower = partial(self._vision, self._layout(len(pixels) // cell, pixels.shape[1] // cell))
+        tower = partial(self._vision, [self._vision.layout(*pixels.shape[:2])])
         return self.graphs.run("vision", tower, [torch.from_numpy(pixels)])
 
     def run(self, plan: Pass, images: list[tuple[int, Tensor]]) -> list[Choice]:
@@ -102,7 +104,9 @@ class Engine:
         x = self._language.embeddings[tokens]
         if features is not None:
             x = torch.where(tokens[:, None] == self.vocabulary.image, features, x)
-        hidden = self._language(x, positions, slots, sees, self._cache)
+        hidden = self._language(
+            x, positions, self._language.through_cache(slots, sees, self._cache)
+        )
         self._slot_tokens.index_copy_(0, slots, tokens)
         asked, states, drafts = questions.T
         # Each position is penalised for its own prefix: exactly the slots that it sees.

@@ -1,6 +1,7 @@
 """Pieces that the vision tower and the language model share."""
 
 import platform
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 
@@ -9,32 +10,70 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sceneparser_ros.errors import ModelError
+from sceneparser_ros.parsers.vlm.kernels import Kernels, fastest_kernels
 from sceneparser_ros.parsers.vlm.weights import Weights
 
 Linear = Callable[[Tensor], Tensor]
+Block = Callable[..., Tensor]
 
 # The release's vision MLP is 3,420 wide, which GPU matrix kernels handle several times slower.
-_ALIGNMENT = 64
+ALIGNMENT = 64
 
 
-class LayerLoader:
-    """Builds layers of one number format from a checkpoint's tensors."""
+class Layers(ABC):
+    """Where the two towers get their weights: a checkpoint's files, or a model in training."""
 
-    def __init__(self, weights: Weights, dtype: torch.dtype, quantize: str = "none") -> None:
-        self.device, self.dtype = weights.device, dtype
-        self._weights, self._quantize = weights, quantize
+    device: torch.device
+    dtype: torch.dtype
+    kernels: Kernels
 
-    def tensor(self, name: str, *shape: int) -> Tensor:
-        return self._weights.take(name, self.dtype, *shape)
+    @abstractmethod
+    def __contains__(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def tensor(self, name: str, *shape: int) -> Tensor: ...
+
+    @abstractmethod
+    def matrix(self, weight: Tensor, *, shared: bool = False) -> Linear:
+        """A product with one of `tensor`'s, whose axes after the first are the inputs."""
+
+    @abstractmethod
+    def linear(self, outputs: dict[str, int], inputs: int, *, bias: bool) -> Linear:
+        """The named projections of one input, side by side."""
+
+    @abstractmethod
+    def mlp(self, name: str, width: int, inner: int, *, bias: bool) -> Linear: ...
+
+    def stack(self, blocks: list[Block]) -> list[Block]:
+        """A tower's blocks as they are to be called."""
+        return blocks
 
     def norm(self, name: str, width: int, eps: float) -> Linear:
         weight = self.tensor(f"{name}.weight", width)
         return partial(F.rms_norm, normalized_shape=[width], weight=weight, eps=eps)
 
+
+class LayerLoader(Layers):
+    """Builds layers of one number format from a checkpoint's tensors."""
+
+    def __init__(self, weights: Weights, dtype: torch.dtype, quantize: str = "none") -> None:
+        self.device, self.dtype = weights.device, dtype
+        self.kernels = fastest_kernels(self.device, dtype)
+        self._weights, self._quantize = weights, quantize
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._weights
+
+    def tensor(self, name: str, *shape: int) -> Tensor:
+        return self._weights.take(name, self.dtype, *shape)
+
+    def matrix(self, weight: Tensor, *, shared: bool = False) -> Linear:
+        return dense(weight.flatten(1), shared=shared)
+
     def linear(
         self, outputs: dict[str, int], inputs: int, *, bias: bool, pad: tuple[int, int] = (0, 0)
     ) -> Linear:
-        """The named projections of one input as one matrix. `pad` adds zero (outputs, inputs)."""
+        """As one matrix. `pad` adds zero (outputs, inputs)."""
 
         def joined(kind: str, *rest: int) -> Tensor:
             pieces = [self.tensor(f"{name}.{kind}", size, *rest) for name, size in outputs.items()]
@@ -48,16 +87,12 @@ class LayerLoader:
         return _quantized(weight, offset, self._quantize)
 
     def mlp(self, name: str, width: int, inner: int, *, bias: bool) -> Linear:
-        spare = -inner % _ALIGNMENT
+        spare = -inner % ALIGNMENT
         both = {f"{name}.gate_proj": inner, f"{name}.up_proj": inner}
         expand = self.linear(both, width, bias=bias, pad=(spare, 0))
         contract = self.linear({f"{name}.down_proj": width}, inner, bias=bias, pad=(0, spare))
-
-        def mlp(x: Tensor) -> Tensor:
-            gate, up = expand(x).chunk(2, dim=-1)
-            return contract(F.silu(gate).mul_(up))
-
-        return mlp
+        swiglu = self.kernels.swiglu
+        return lambda x: contract(swiglu(*expand(x).chunk(2, dim=-1)))
 
 
 def dense(weight: Tensor, bias: Tensor | None = None, *, shared: bool = False) -> Linear:
@@ -91,18 +126,3 @@ def _quantized(weight: Tensor, bias: Tensor | None, kind: str) -> Linear:
         layer.bias = torch.nn.Parameter(bias, requires_grad=False)
     quantized: Linear = layer.to(weight.device).eval()
     return quantized
-
-
-def rotation(angles: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    """Factors for `rotate`, each [tokens, 1, head], from angles [tokens, head / 2]."""
-    cos, sin = angles.cos()[:, None], angles.sin()[:, None]
-    return torch.cat([cos, cos], -1).to(dtype), torch.cat([-sin, sin], -1).to(dtype)
-
-
-def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """Rotary position embedding of x [tokens, heads, head]."""
-    return torch.addcmul(x * cos, x.roll(x.shape[-1] // 2, -1), sin).to(x.dtype)
-
-
-def frequencies(theta: float, width: int) -> Tensor:
-    return 1.0 / torch.pow(theta, torch.arange(0, width, 2, dtype=torch.float32) / width)

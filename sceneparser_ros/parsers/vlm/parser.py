@@ -1,6 +1,5 @@
 """The parser for SceneParser checkpoints."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -17,6 +16,7 @@ from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.parsers.vlm.decoder import Decoder, Job
 from sceneparser_ros.parsers.vlm.drafts import OutlineDrafter
 from sceneparser_ros.parsers.vlm.engine import Engine
+from sceneparser_ros.parsers.vlm.layers import Layers
 from sceneparser_ros.parsers.vlm.memory import Memory
 from sceneparser_ros.parsers.vlm.speller import Speller
 from sceneparser_ros.parsers.vlm.streams import Streams, thumbnail
@@ -24,22 +24,28 @@ from sceneparser_ros.parsers.vlm.transcript import Transcript
 from sceneparser_ros.protocol import prompts
 from sceneparser_ros.protocol.answers import read_nodes
 from sceneparser_ros.protocol.coordinates import Size
+from sceneparser_ros.protocol.formats import to_hierarchy
 from sceneparser_ros.protocol.images import resize
-
-log = logging.getLogger(__name__)
 
 GPU_BATCH = 4  # kept small, since every token attends over the whole batch's slots
 
 
 class VlmParser(Parser):
-    def __init__(self, name: str, folder: Path, device: torch.device, settings: Settings) -> None:
+    def __init__(
+        self,
+        name: str,
+        folder: Path,
+        device: torch.device,
+        settings: Settings,
+        layers: Layers | None = None,
+    ) -> None:
         self.name, self.folder = name, folder
         self.batch_size = settings.batch_size or (GPU_BATCH if device.type == "cuda" else 1)
         self._on_device = torch.cuda.device(device) if device.type == "cuda" else nullcontext()
         dtype = pick_dtype(settings.dtype, device)
         try:
             with self._on_device:
-                self.engine = Engine(folder, device, dtype, settings.quantize)
+                self.engine = Engine(folder, device, dtype, settings.quantize, layers)
         except RuntimeError as error:
             if is_out_of_memory(error):
                 raise ModelError(f"{name} does not fit on {device}; set quantize=nf4") from None
@@ -49,10 +55,6 @@ class VlmParser(Parser):
         self._limits.max_pixels = settings.max_pixels or self._limits.max_pixels
         self._speller = Speller(self.engine.automaton, self.engine.vocabulary)
         self.forget()
-        if not self.engine.config.answers_absent_targets:
-            log.warning("%s was not trained on absent targets, and may invent them", name)
-        if not self.engine.config.answers_scene_prompt:
-            log.warning("%s was not trained on whole scenes, so name targets for it", name)
 
     def forget(self) -> None:
         """Drop what earlier answers have taught the drafts. This changes speed only."""
@@ -110,5 +112,7 @@ class VlmParser(Parser):
         text = self.engine.vocabulary.decode(transcript.tokens)
         if transcript.status == "failed":
             return failed_answer(transcript.error, text)
-        nodes = read_nodes(text) if transcript.nodes or not transcript.error else []
-        return answer_from(text, nodes, size, transcript.error, transcript.scores)
+        grammar = self.engine.automaton.grammar
+        nodes = read_nodes(text, grammar) if transcript.nodes or not transcript.error else []
+        nodes, scores = to_hierarchy(nodes, transcript.scores, grammar)
+        return answer_from(text, nodes, size, transcript.error, scores)

@@ -108,16 +108,16 @@ class Transcript:
         self.lead, self.bins, self._log_score = [], [], 0.0
 
     def _repeats(self) -> list[int]:
-        """Indices of the last node and of its siblings that it repeats, latest first."""
-        last, found = self.nodes[-1], []
-        for index in reversed(range(len(self.nodes))):
-            node = self.nodes[index]
-            if node.depth < last.depth:
+        """Where the last record and those of its siblings that it repeats begin, latest first."""
+        levels, nodes, found = self._automaton.grammar.levels, self.nodes, []
+        # A record is one node, except in flat triplets, which name an object many times over.
+        length = 1 if levels[-1].list_key else len(levels)
+        last = nodes[-length:]
+        for index in reversed(range(0, len(nodes), length) if len(nodes) % length == 0 else ()):
+            if nodes[index].depth < last[0].depth:
                 break
-            if node[:2] == last[:2]:
-                pairs = zip(node.bins or (), self.bins, strict=True)
-                if all(abs(a - b) <= LOOP_BINS for a, b in pairs):
-                    found.append(index)
+            if all(map(_alike, nodes[index : index + length], last)):
+                found.append(index)
         return found
 
     def _cut(self, kept: int, error: str) -> None:
@@ -132,6 +132,11 @@ class Transcript:
                 f"{self._overruled} times in {len(self.tokens) + 1} tokens"
             )
         self.status, self.error = status, error
+
+
+def _alike(a: Node, b: Node) -> bool:
+    pairs = zip(a.bins or (), b.bins or (), strict=True)
+    return a[:2] == b[:2] and all(abs(m - n) <= LOOP_BINS for m, n in pairs)
 
 
 def _log(probability: float) -> float:

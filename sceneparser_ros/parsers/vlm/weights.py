@@ -12,7 +12,7 @@ from sceneparser_ros.errors import ModelError
 from sceneparser_ros.parsers.vlm.config import read_json
 
 
-def _classic(name: str) -> str:
+def classic_name(name: str) -> str:
     """transformers 4.52 moved both towers under `model.`; we use the names from before."""
     return re.sub(r"^model\.visual\.", "visual.", name).replace("model.language_model.", "model.")
 
@@ -31,7 +31,7 @@ class Weights:
             except (OSError, SafetensorError) as error:
                 raise ModelError(f"{folder / shard} is damaged or cut off: {error}") from None
             names = file.keys()
-            self._unread |= {_classic(name): (file, name) for name in names}
+            self._unread |= {classic_name(name): (file, name) for name in names}
 
     def __contains__(self, name: str) -> bool:
         return name in self._unread

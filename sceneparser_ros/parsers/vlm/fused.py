@@ -1,0 +1,149 @@
+"""Triton versions of `kernels.py`. A decoding pass is so short that each kernel launch counts.
+
+A pass's sizes are all multiples of 16, which Triton treats alike, so nothing compiles mid-stream.
+"""
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from sceneparser_ros.parsers.vlm.kernels import CachedAttend
+
+_COLUMNS = 1024
+_ROWS, _KEYS = 32, 128  # of an attention tile
+
+
+@triton.jit
+def _rotate(
+    x: tl.tensor,
+    cos: tl.tensor,
+    sin: tl.tensor,
+    out: tl.tensor,
+    stride: tl.tensor,
+    HEADS: tl.constexpr,
+    HEAD: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    token = tl.program_id(0).to(tl.int64)
+    # One index over the first halves of all heads, since a head need not be a power of two wide.
+    pairs = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
+    half: tl.constexpr = HEAD // 2
+    inside, channel = pairs < HEADS * half, pairs % half
+    place = pairs // half * HEAD + channel
+    first = tl.load(x + token * stride + place, inside).to(tl.float32)
+    second = tl.load(x + token * stride + place + half, inside).to(tl.float32)
+    c = tl.load(cos + token * HEAD + channel).to(tl.float32)
+    s = tl.load(sin + token * HEAD + channel + half).to(tl.float32)
+    out += token * HEADS * HEAD + place
+    tl.store(out, first * c - second * s, inside)
+    tl.store(out + half, second * c + first * s, inside)
+
+
+def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    tokens, heads, head = x.shape
+    out, grid = x.new_empty(x.shape), (tokens, triton.cdiv(heads * head // 2, _COLUMNS))
+    _rotate[grid](x, cos, sin, out, x.stride(0), heads, head, _COLUMNS)
+    return out
+
+
+@triton.jit
+def _swiglu(
+    gate: tl.tensor,
+    up: tl.tensor,
+    out: tl.tensor,
+    stride: tl.tensor,
+    width: tl.tensor,
+    BLOCK: tl.constexpr,
+) -> None:
+    row, columns = tl.program_id(0).to(tl.int64), tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
+    inside = columns < width
+    g = tl.load(gate + row * stride + columns, inside).to(tl.float32)
+    u = tl.load(up + row * stride + columns, inside).to(tl.float32)
+    tl.store(out + row * width + columns, g * tl.sigmoid(g) * u, inside)
+
+
+def swiglu(gate: Tensor, up: Tensor) -> Tensor:
+    rows, width = gate.shape
+    out = gate.new_empty(gate.shape)
+    _swiglu[rows, triton.cdiv(width, _COLUMNS)](gate, up, out, gate.stride(0), width, _COLUMNS)
+    return out
+
+
+@triton.jit
+def _store(
+    k: tl.tensor,
+    v: tl.tensor,
+    cache: tl.tensor,
+    slots: tl.tensor,
+    k_stride: tl.tensor,
+    v_stride: tl.tensor,
+    cache_stride: tl.tensor,
+    SHARED: tl.constexpr,
+    HEAD: tl.constexpr,
+    WIDE: tl.constexpr,
+) -> None:
+    token, head, channels = tl.program_id(0), tl.program_id(1), tl.arange(0, WIDE)
+    inside, source = channels < HEAD, head * HEAD + channels
+    place = cache + head * cache_stride + tl.load(slots + token) * HEAD + channels
+    tl.store(place, tl.load(k + token * k_stride + source, inside), inside)
+    tl.store(place + SHARED * cache_stride, tl.load(v + token * v_stride + source, inside), inside)
+
+
+@triton.jit
+def _attend(
+    q: tl.tensor,
+    cache: tl.tensor,
+    sees: tl.tensor,
+    out: tl.tensor,
+    q_stride: tl.tensor,
+    cache_stride: tl.tensor,
+    tokens: tl.tensor,
+    extent: tl.tensor,
+    SHARED: tl.constexpr,
+    GROUP: tl.constexpr,
+    HEAD: tl.constexpr,
+    WIDE: tl.constexpr,
+    ROWS: tl.constexpr,
+    KEYS: tl.constexpr,
+) -> None:
+    """Flash attention, whose rows are the (token, query head) pairs of one key head."""
+    rows, shared = tl.program_id(0) * ROWS + tl.arange(0, ROWS), tl.program_id(1)
+    token, channels = tl.minimum(rows // GROUP, tokens - 1), tl.arange(0, WIDE)[None, :]
+    place = ((shared * GROUP + rows % GROUP) * HEAD)[:, None] + channels
+    queries = tl.load(q + token[:, None] * q_stride + place, channels < HEAD, 0)
+    top = tl.full([ROWS], -1e30, tl.float32)  # finite, since a row may see nothing in a tile
+    total, mixed = tl.zeros([ROWS], tl.float32), tl.zeros([ROWS, WIDE], tl.float32)
+    for start in range(0, extent, KEYS):
+        slot = start + tl.arange(0, KEYS)
+        tile = cache + shared * cache_stride + slot[:, None] * HEAD + channels
+        stored = (slot < extent)[:, None] & (channels < HEAD)
+        seen = tl.load(sees + token[:, None] * extent + slot[None, :], (slot < extent)[None, :], 0)
+        scores = tl.dot(queries, tl.trans(tl.load(tile, stored, 0))) * (1.44269504 / HEAD**0.5)
+        scores = tl.where(seen != 0, scores, -float("inf"))
+        higher = tl.maximum(top, tl.max(scores, 1))
+        weights, fade = tl.exp2(scores - higher[:, None]), tl.exp2(top - higher)
+        values = tl.load(tile + SHARED * cache_stride, stored, 0)
+        mixed = tl.dot(weights.to(values.dtype), values, mixed * fade[:, None])
+        top, total = higher, total * fade + tl.sum(weights, 1)
+    inside = (rows < tokens * GROUP)[:, None] & (channels < HEAD)
+    tl.store(out + token[:, None] * SHARED * GROUP * HEAD + place, mixed / total[:, None], inside)
+
+
+def cached_attention(
+    slots: Tensor, sees: Tensor, group: tl.tensor, dtype: torch.dtype
+) -> CachedAttend:
+    slots, sees = slots.contiguous(), sees.view(torch.uint8)
+
+    def attend(cache: Tensor, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        tokens, shared, head = k.shape
+        wide, out = triton.next_power_of_2(head), q.new_empty(tokens, q[0].numel())
+        strides = k.stride(0), v.stride(0), cache.stride(0)
+        _store[tokens, shared](k, v, cache, slots, *strides, shared, head, wide, num_warps=1)
+        _attend[triton.cdiv(tokens * group, _ROWS), shared](
+            q, cache, sees, out, q.stride(0), cache.stride(0), *sees.shape,
+            shared, group, head, wide, _ROWS, _KEYS, num_stages=2,
+        )  # fmt: skip
+        return out
+
+    return attend

@@ -1,0 +1,1 @@
+"""The shipped configurations. As a package, they are installed with the code."""

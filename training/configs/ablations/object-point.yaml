@@ -1,0 +1,4 @@
+# Points under their objects.
+extends: ../paper.yaml
+out: runs/object-point
+answer_format: object_points

@@ -1,0 +1,4 @@
+# Points with no context.
+extends: ../paper.yaml
+out: runs/point
+answer_format: points

@@ -1,0 +1,1 @@
+"""Training a SceneParser checkpoint through the structural-completion curriculum."""

@@ -1,0 +1,50 @@
+"""Names that an image surely does not show, for teaching the empty answer."""
+
+import random
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from sceneparser_eval.annotations import Annotation
+from sceneparser_ros.words import name_forms, plain
+
+SAME_MEANING = (
+    0.45  # cosine. Low, since leaving a name out costs nothing and a synonym teaches lies
+)
+_TRIES = 20
+
+
+@lru_cache(maxsize=1 << 16)
+def _words(name: str) -> frozenset[str]:
+    return frozenset(form for word in [name, *plain(name).split()] for form in name_forms(word))
+
+
+def _names(annotation: Annotation) -> set[str]:
+    """Parts count: a cabinet's drawer is a drawer."""
+    objects = annotation.objects or []
+    parts = {part.part_name or "" for item in objects for part in item.parts or ()}
+    return parts | {item.phrase or "" for item in objects}
+
+
+class AbsentNames:
+    def __init__(self, annotations: Sequence[Annotation], *, by_meaning: bool) -> None:
+        # With repeats, so that how common a name is says nothing about whether it is there.
+        self._names = [item.phrase or "" for a in annotations for item in a.objects or ()]
+        self._vectors = None
+        if by_meaning and self._names:
+            from sceneparser_ros.meanings import Meanings
+
+            names = sorted({plain(name) for a in annotations for name in _names(a)})
+            self._vectors = dict(zip(names, Meanings()(names).numpy(), strict=True))
+
+    def draw(self, annotation: Annotation, rng: random.Random) -> str | None:
+        present = _names(annotation)
+        candidates = rng.choices(self._names, k=_TRIES) if self._names else []
+        return next((name for name in candidates if not self._may_be(name, present)), None)
+
+    def _may_be(self, name: str, present: Iterable[str]) -> bool:
+        vectors = self._vectors
+        return any(
+            _words(name) & _words(other)
+            or (vectors and vectors[plain(name)] @ vectors[plain(other)] > SAME_MEANING)
+            for other in present
+        )

@@ -1,0 +1,217 @@
+"""One run: check everything, then train stage by stage."""
+
+import gc
+import hashlib
+import json
+import logging
+import math
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from sceneparser_ros.cli.common import progress_bar
+from sceneparser_ros.errors import ModelError
+from sceneparser_ros.parsers.devices import pick_dtype
+from sceneparser_ros.parsers.loading import model_folder
+from sceneparser_ros.parsers.vlm.config import read_config
+from sceneparser_ros.parsers.vlm.kernels import Kernels, has_triton
+from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
+from sceneparser_ros.pipeline.batches import read_ahead
+from sceneparser_training.curriculum.description import write_description
+from sceneparser_training.curriculum.examples import read_examples
+from sceneparser_training.curriculum.folder import RunFolder
+from sceneparser_training.curriculum.memory import Budget, spare_bytes
+from sceneparser_training.curriculum.models import load_model, save_model
+from sceneparser_training.curriculum.network import Network, compiled_kernels
+from sceneparser_training.curriculum.optimisers import Local, Optimiser, Zero2, schedule
+from sceneparser_training.curriculum.packs import Pack, answer_tokens, pack, share_out
+from sceneparser_training.curriculum.recipe import Recipe
+from sceneparser_training.curriculum.samples import Sample, Samples
+from sceneparser_training.curriculum.validation import Validation
+from sceneparser_training.processes import Processes
+
+log = logging.getLogger(__name__)
+
+METRICS = "metrics.json"
+_SECONDS_A_LINE = 30  # where there is no terminal for the progress bar
+
+
+class _Pass(NamedTuple):
+    pack: Pack
+    ends: list[Sample] | None  # the step's samples, if this is its last pass
+
+
+def training_dtype(recipe: Recipe, device: torch.device) -> torch.dtype:
+    has_it = pick_dtype("auto", device) == torch.bfloat16
+    return torch.bfloat16 if recipe.bf16 and has_it else torch.float32
+
+
+def training_kernels(recipe: Recipe, device: torch.device) -> Kernels:
+    return compiled_kernels() if recipe.compile and has_triton(device) else Kernels()
+
+
+class Run:
+    """Making one checks the annotations and the folder, and loads no weights."""
+
+    def __init__(self, recipe: Recipe, processes: Processes) -> None:
+        self.recipe, self._processes = recipe, processes
+        examples = read_examples(recipe.annotations, recipe.root, skip_bad=recipe.skip_bad_lines)
+        self.validation = Validation(recipe, examples)
+        self.source = model_folder(recipe.model)
+        self._scratch = tempfile.TemporaryDirectory()
+        self._description = Path(self._scratch.name)
+        self._added = write_description(self.source, recipe, self._description)
+        self._config = config = read_config(self._description)
+        training = self.validation.training
+        self.samples = Samples(training, recipe, config, Vocabulary(self._description, config))
+        content = msgspec.json.encode([(e.size, e.annotation.objects) for e in training])
+        identity = recipe.identity() | {"annotations": hashlib.sha256(content).hexdigest()}
+        self.folder = RunFolder(recipe.out, identity, processes)
+        steps = map(self.samples.steps, range(len(recipe.stages)))
+        self._starts = [0, *accumulate(steps)]  # of each stage, and the end
+
+    def train(self, *, overwrite: bool = False) -> None:
+        self.folder.check(self.source, overwrite=overwrite)
+        done = self.folder.begin(overwrite=overwrite)
+        held = self.validation
+        log.info(
+            "%d images, %d steps on %d x %s; validating on %d images of %s",
+            *(len(self.samples), self._starts[-1], self._processes.count),
+            *(self._processes.device.type, len(held.examples), held.source),
+        )
+        self._load()
+        if done:
+            log.info("resuming after step %d", done)
+            self._optimiser.load(self.folder.checkpoints()[done])
+        first = not self._processes.rank
+        self._board = (
+            SummaryWriter(self.recipe.out / "logs", purge_step=done + 1) if first else None
+        )
+        try:
+            with progress_bar(hidden=not first) as self._progress:
+                self._task = self._progress.add_task("", total=self._starts[-1], completed=done)
+                for stage, start in enumerate(self._starts[:-1]):
+                    if done < self._starts[stage + 1]:
+                        self._stage(stage, max(done - start, 0))
+        except torch.OutOfMemoryError:
+            raise ModelError(
+                "out of GPU memory; set gradient_checkpointing=always, lower pass_tokens or "
+                "max_pixels, or use the lora configuration"
+            ) from None
+        finally:
+            if self._board:
+                self._board.close()
+        self.folder.drop_checkpoints(math.inf)
+        self._optimiser.close()
+        del self._optimiser, self._network
+        log.info("the model is in %s", self.folder.final)
+
+    def _load(self) -> None:
+        recipe, config, processes = self.recipe, self._config, self._processes
+        device, dtype = processes.device, training_dtype(recipe, processes.device)
+        model = load_model(self.source, recipe, config, self._added, device, dtype)
+        self._network = Network(model, config, training_kernels(recipe, device))
+        spare = min(processes.gather(spare_bytes(device, model, processes.count)))
+        if spare <= 0:
+            raise ModelError(
+                f"{recipe.model} and its optimiser do not fit on {processes.count} x {device}; "
+                "use more GPUs, or the lora configuration"
+            )
+        self._budget = Budget(recipe, config, dtype, spare)
+        self._optimiser: Optimiser = (
+            Zero2(self._network, recipe, dtype)
+            if processes.count > 1
+            else Local(self._network, recipe)
+        )
+
+    def _passes(self, stage: int, first: int) -> Iterator[_Pass]:
+        with ThreadPoolExecutor(4) as pool:
+            for batch in self.samples.batches(stage, first):
+                shares = share_out(batch, self._processes.count, self._budget.pass_tokens)
+                for left, samples in zip(
+                    range(len(shares[0]), 0, -1), shares[self._processes.rank], strict=True
+                ):
+                    # A process that has no sample still takes part, with a weightless one.
+                    samples, weight = (
+                        (samples, 1 / answer_tokens(batch)) if samples else (batch[:1], 0)
+                    )
+                    images = list(pool.map(self.samples.pixels, samples))
+                    yield _Pass(pack(samples, images, weight), batch if left == 1 else None)
+
+    def _stage(self, stage: int, step: int) -> None:
+        recipe, optimiser, steps = self.recipe, self._optimiser, self.samples.steps(stage)
+        if not step:
+            optimiser.forget()
+        losses, started, said = [], time.perf_counter(), -math.inf
+        for [(packed, batch)] in read_ahead(self._passes(stage, step), 1):
+            self._network.layers.recomputed = self._budget.recomputed(packed)
+            losses.append(optimiser.accumulate(packed, last=batch is not None))
+            if batch is None:
+                continue
+            share, peak = schedule(step, steps, recipe.warmup_ratio), recipe.stages[stage]
+            rates = share * peak.learning_rate, share * peak.vision_learning_rate
+            optimiser.set_rates(*rates)
+            norm, step = optimiser.step(), step + 1
+            loss = sum(self._processes.gather(float(torch.stack(losses).sum())))
+            done = self._starts[stage] + step
+            if not math.isfinite(loss + norm):
+                raise ModelError(
+                    f"step {done}: the loss or its gradient is not finite; lower the learning rate"
+                )
+            speed = len(batch) / (time.perf_counter() - started)
+            self._record(
+                "train", done, loss=loss, gradient_norm=norm, samples_per_second=speed,
+                learning_rate=rates[0], vision_learning_rate=rates[1],
+                pseudo_share=sum(sample.pseudo for sample in batch) / len(batch),
+            )  # fmt: skip
+            state = f"stage {stage + 1}, loss {loss:.3f}, {speed:.1f} samples/s"
+            self._progress.update(self._task, completed=done, description=state)
+            if self._progress.disable and time.monotonic() > said + _SECONDS_A_LINE:
+                log.info("step %d of %d: %s", done, self._starts[-1], state)
+                said = time.monotonic()
+            self._keep(stage, done, ends_stage=step == steps)
+            losses, started = [], time.perf_counter()
+
+    def _keep(self, stage: int, done: int, *, ends_stage: bool) -> None:
+        """Validate, export and checkpoint, as each is due."""
+        last = done == self._starts[-1]
+        if ends_stage or done % self.recipe.validation_steps == 0:
+            results = self._validate(done)
+        if ends_stage:
+            with self.folder.writing("final" if last else f"stage-{stage + 1}") as folder:
+                if not self._processes.rank:
+                    save_model(self._network.model, self._config, self._description, folder)
+                    (folder / METRICS).write_text(json.dumps(results, indent=1))
+        if not last and (ends_stage or done % self.recipe.checkpoint_steps == 0):
+            if self._board:
+                self._board.flush()
+            with self.folder.writing(f"checkpoint-{done}") as folder:
+                self._optimiser.save(folder)
+            self.folder.drop_checkpoints(done)
+
+    def _validate(self, done: int) -> dict[str, Any]:
+        results = self.validation(self._network.model, self._description, self._processes)
+        gc.collect()  # the decoder's graphs hold GPU memory that training needs
+        for level, scores in results.items():
+            values = {key: scores[key]["f1"] for key in ("L1", "L2", "L3")}
+            values["ParseRate"] = scores["ParseRate"]
+            self._record(f"validation_{level}", done, **values)
+            log.info(
+                "step %d, %s level: %s",
+                done,
+                level,
+                ", ".join(f"{k} {v:.3f}" for k, v in values.items()),
+            )
+        return results
+
+    def _record(self, group: str, step: int, /, **values: float) -> None:
+        for name, value in values.items() if self._board else ():
+            self._board.add_scalar(f"{group}/{name}", value, step)  # type: ignore[union-attr]
