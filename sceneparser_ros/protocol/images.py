@@ -31,6 +31,5 @@ def model_size(size: Size, limits: PixelLimits, cell: int) -> Size:
     return width, height
 
 
-def resize(rgb: NDArray[np.uint8], limits: PixelLimits, cell: int) -> NDArray[np.uint8]:
-    image = Image.fromarray(rgb)
-    return np.array(image.resize(model_size(image.size, limits, cell), Image.Resampling.BICUBIC))
+def resize(rgb: NDArray[np.uint8], size: Size) -> NDArray[np.uint8]:
+    return np.array(Image.fromarray(rgb).resize(size, Image.Resampling.BICUBIC))

@@ -14,7 +14,6 @@ from sceneparser_ros import Request
 from sceneparser_ros.errors import CancelledError
 from sceneparser_ros.parsers.vlm.decoder import Job
 from sceneparser_ros.protocol import prompts
-from sceneparser_ros.protocol.images import resize
 
 
 class Replay:
@@ -47,7 +46,7 @@ class Babble(Replay):
 def decode(parser, rgb, drafter):
     lane = parser.decoder.lane(prompts.question(None), drafter)
     with torch.inference_mode():
-        parser.decoder.decode([Job(resize(rgb, parser.engine.config.image, 28), [lane])])
+        parser.decoder.decode([Job(rgb, (644, 476), [lane])])
     return lane
 
 
@@ -188,8 +187,8 @@ def test_out_of_memory_fails_only_the_frame_that_is_too_large(load_standin):
     parser = load_standin(batch_size=2)
     see = parser.engine.see
 
-    def greedy(pixels):
-        return torch.empty(1 << 46) if len(pixels) > 400 else see(pixels)
+    def greedy(rgb, size):
+        return torch.empty(1 << 46) if len(rgb) > 400 else see(rgb, size)
 
     parser.engine.see = greedy
     rgb = scene_with("mug").draw()

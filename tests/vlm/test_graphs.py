@@ -3,8 +3,11 @@
 Like capture, it freezes Python values and tensor addresses, and refuses to read a tensor's value.
 """
 
+import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import sceneparser_ros
@@ -13,7 +16,9 @@ from sceneparser_ros import Request
 from sceneparser_ros.parsers.vlm import engine, kernels
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.graphs import Graphs
-from sceneparser_ros.parsers.vlm.widths import GPU_WIDTH, Widths
+from sceneparser_ros.parsers.vlm.resizing import resize_tensor
+from sceneparser_ros.parsers.vlm.widths import Widths
+from sceneparser_ros.protocol.images import resize
 
 CPU = torch.device("cpu")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
@@ -44,6 +49,13 @@ def test_padded_replayed_passes_give_the_eager_answers(load_standin, monkeypatch
     assert [scene.texts for scene in parser.parse_batch(requests())] == expected
 
 
+@given(*[st.integers(2, 200)] * 4)
+def test_the_gpu_s_resize_is_pillow_s_bit_for_bit(height, width, new_height, new_width):
+    rgb = np.random.default_rng(0).choice(np.uint8([0, 1, 90, 254, 255]), (height, width, 3))
+    size = new_width, new_height
+    assert (resize_tensor(torch.from_numpy(rgb), size).numpy() == resize(rgb, size)).all()
+
+
 def test_only_the_most_recently_used_graphs_are_kept():
     recorded = []
     graphs = Graphs(CPU, lambda call: recorded.append(call) or call, most=2)
@@ -60,14 +72,14 @@ def test_few_buckets_cover_every_size_with_little_padding():
 
 def test_on_a_cpu_drafts_narrow_when_they_stop_paying():
     widths = Widths(read_config(STANDIN).text, "cpu")
-    for tokens, rooms in ((40, range(128, GPU_WIDTH)), (1, range(1, 5))):
+    for tokens, rooms in ((40, range(128, 256)), (1, range(1, 5))):
         for _ in range(60):
             widths.record(tokens)
         assert widths.room(1) in rooms
 
 
 @needs_gpu
-@pytest.mark.parametrize(("tokens", "shared", "group", "head"), [(64, 2, 8, 128), (37, 4, 7, 80)])
+@pytest.mark.parametrize(("tokens", "shared", "group", "head"), [(64, 2, 8, 128), (40, 4, 7, 80)])
 def test_the_triton_kernels_equal_torch_s(tokens, shared, group, head):
     torch.manual_seed(0)
     half = {"device": "cuda", "dtype": torch.bfloat16}
@@ -75,9 +87,9 @@ def test_the_triton_kernels_equal_torch_s(tokens, shared, group, head):
     assert fused != kernels.Kernels()
     qkv = torch.randn(tokens, (group + 2) * shared, head, **half)
     turn = kernels.rotation(torch.randn(tokens, head // 2, device="cuda"), torch.bfloat16)
-    slots = torch.randperm(300, device="cuda")[:tokens]
-    sees = torch.rand(tokens, 300, device="cuda") < 0.3
-    sees[0, :200] = False  # whole tiles that a row cannot see
+    slots = torch.randperm(384, device="cuda")[:tokens]
+    sees = torch.rand(tokens, 384, device="cuda") < 0.3
+    sees[0, :200] = sees[8:16, 128:256] = False  # whole tiles that a row, or a block, cannot see
     cache = torch.randn(2 * shared, 512, head, **half)
 
     def results(using, qkv, cache):

@@ -55,6 +55,8 @@ def time_engine(engine: str, plan: Plan, started: float) -> Timings:
     timings = Timings(start_s=time.time() - started)
     if engine == OURS:
         _warm_up(parser, plan)
+        if plan.soak:  # first, so that it shows one camera's memory and not a batch's
+            timings.soak_gb = _soak(parser, plan, device)
     for name in plan.cases:
         if engine == OURS:
             timings.cases[name] = _time_case(parser, CASES[name], plan.scenes, plan)
@@ -67,8 +69,6 @@ def time_engine(engine: str, plan: Plan, started: float) -> Timings:
         timings.memory_gb = torch.cuda.max_memory_reserved(device) / 1e9
     else:
         timings.memory_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    if engine == OURS and plan.soak:
-        timings.soak_gb = _soak(parser, plan, device)
     return timings
 
 

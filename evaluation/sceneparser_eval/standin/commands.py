@@ -4,11 +4,12 @@ import argparse
 
 
 def tabletop(arguments: argparse.Namespace) -> None:
-    from sceneparser_eval.standin.motions import write_moving
     from sceneparser_eval.standin.shapes import KINDS, UNSEEN
     from sceneparser_eval.standin.tabletop import write_tabletops
 
     if arguments.bag:
+        from sceneparser_eval.standin.motions import write_moving
+
         write_moving(arguments.out, arguments.bag, arguments.frames, arguments.seed)
         return
     kinds = {"known": [*KINDS], "new": [*UNSEEN], "both": [*KINDS, *UNSEEN, *UNSEEN]}[

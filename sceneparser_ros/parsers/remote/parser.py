@@ -18,7 +18,7 @@ from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.protocol import prompts
 from sceneparser_ros.protocol.answers import is_whole, read_nodes
 from sceneparser_ros.protocol.grammar import HIERARCHY, Node
-from sceneparser_ros.protocol.images import CELL, PixelLimits, resize
+from sceneparser_ros.protocol.images import CELL, PixelLimits, model_size, resize
 
 log = logging.getLogger(__name__)
 
@@ -59,9 +59,12 @@ class RemoteParser(Parser):
         self._limits = PixelLimits(max_pixels=settings.max_pixels or usual)
         log.info("model %s, with coordinates as %s", self.name, self._coordinates)
 
+    def _resized(self, rgb: Rgb) -> Rgb:
+        return resize(rgb, model_size((rgb.shape[1], len(rgb)), self._limits, CELL))
+
     def ask_checkpoint(self, rgb: Rgb, question: str, cancel: Event | None = None) -> Reply:
         """Ask as the paper's checkpoints are asked. The last three options are vLLM's."""
-        content = [image_part(resize(rgb, self._limits, CELL)), {"type": "text", "text": question}]
+        content = [image_part(self._resized(rgb)), {"type": "text", "text": question}]
         return self._client.complete(
             [{"role": "system", "content": prompts.SYSTEM}, {"role": "user", "content": content}],
             self._max_tokens,
@@ -98,7 +101,7 @@ class RemoteParser(Parser):
                 reply = self.ask_checkpoint(request.rgb, prompts.question(target), cancel)
                 nodes = read_nodes(reply.text)
             else:
-                pixels = resize(request.rgb, self._limits, CELL)
+                pixels = self._resized(request.rgb)
                 reply = self._ask_general(pixels, target, cancel)
                 nodes = self._read_general(reply.text, pixels)
         except (ModelError, InputError) as error:

@@ -1,6 +1,7 @@
 """Greedy decoding in few passes: draft the rest of each answer, keep what the model confirms."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from threading import Event
 
@@ -15,6 +16,7 @@ from sceneparser_ros.parsers.vlm.passes import Pass, Prefix, Run, Slots
 from sceneparser_ros.parsers.vlm.transcript import Choice, Transcript
 from sceneparser_ros.parsers.vlm.widths import Widths
 from sceneparser_ros.protocol import prompts
+from sceneparser_ros.protocol.coordinates import Size
 
 
 @dataclass
@@ -30,7 +32,8 @@ class Lane:
 
 @dataclass
 class Job:
-    pixels: Rgb  # at the model's size
+    rgb: Rgb
+    size: Size  # at which the model sees it
     lanes: list[Lane]
 
 
@@ -50,23 +53,38 @@ class Decoder:
         return Lane(transcript, drafter, prompt)
 
     def decode(self, jobs: Sequence[Job], cancel: Event | None = None) -> None:
-        """Write every lane's transcript. The first pass reads the images and a draft together."""
-        plan = Pass(Slots())
+        """Write every lane's transcript.
+
+        Two halves of a batch take turns, so the host drafts for one while a GPU runs the other.
+        """
+        slots, halves = Slots(), 2 if self._engine.graphs.enabled else 1
+        turns = deque(self._passes(jobs[half::halves], slots) for half in range(halves))
+        while turns:
+            raise_if_cancelled(cancel)
+            if next(turns[0], False):
+                turns.rotate(-1)
+            else:
+                turns.popleft()
+
+    def _passes(self, jobs: Sequence[Job], slots: Slots) -> Iterator[bool]:
+        """Pauses while each pass runs. The first reads the images and a draft together."""
+        plan = Pass(slots)
         images = [self._add_image(plan, job) for job in jobs]
         lanes = [lane for job in jobs for lane in job.lanes]
         while lanes:
-            raise_if_cancelled(cancel)
             room = self.widths.room(len(lanes))
             checks = [self._add_draft(plan, lane, room) for lane in lanes]
-            choices = self._engine.run(plan, images)
+            finish = self._engine.start(plan, images)
+            yield True
+            choices = finish()
             for lane, (run, draft, where) in zip(lanes, checks, strict=True):
                 self._accept(plan, lane, run, draft, choices[where])
             lanes = [lane for lane in lanes if lane.transcript.status is None]
-            plan, images = Pass(plan.slots), []
+            plan, images = Pass(slots), []
 
     def _add_image(self, plan: Pass, job: Job) -> tuple[int, Tensor]:
-        features = self._engine.see(job.pixels)
-        rows, columns = (side // self._engine.config.vision.cell for side in job.pixels.shape[:2])
+        features = self._engine.see(job.rgb, job.size)
+        columns, rows = (side // self._engine.config.vision.cell for side in job.size)
         system = Prefix().then(plan.add(Prefix(), self._before_image).slots)
         offsets = np.indices((1, rows, columns)).reshape(3, -1).T
         image = plan.add(system, [self._engine.vocabulary.image] * len(features), offsets)

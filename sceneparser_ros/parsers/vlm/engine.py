@@ -1,8 +1,10 @@
 """A loaded checkpoint, and everything that runs on its device."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,16 +12,19 @@ from sceneparser_ros.errors import ModelError
 from sceneparser_ros.parsers.base import Rgb
 from sceneparser_ros.parsers.vlm.automaton import Automaton
 from sceneparser_ros.parsers.vlm.config import read_config
-from sceneparser_ros.parsers.vlm.graphs import CudaRecorder, Graphs
+from sceneparser_ros.parsers.vlm.graphs import CudaRecorder, Graphs, pinned
 from sceneparser_ros.parsers.vlm.language import LanguageModel
 from sceneparser_ros.parsers.vlm.layers import LayerLoader, Layers
 from sceneparser_ros.parsers.vlm.passes import Pass
+from sceneparser_ros.parsers.vlm.resizing import resize_tensor
 from sceneparser_ros.parsers.vlm.sampler import Sampler
 from sceneparser_ros.parsers.vlm.transcript import Choice
 from sceneparser_ros.parsers.vlm.vision import VisionTower
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_ros.parsers.vlm.weights import Weights
+from sceneparser_ros.protocol.coordinates import Size
 from sceneparser_ros.protocol.formats import FORMATS
+from sceneparser_ros.protocol.images import resize
 
 _FIRST_SLOTS = 4096
 
@@ -64,16 +69,26 @@ class Engine:
         self._cache = self._language.new_cache(slots)
         self._slot_tokens = torch.zeros(slots, dtype=torch.int64, device=self.device)
 
-    def see(self, pixels: Rgb) -> Tensor:
-        """Features [cells, width] of an image that is a whole number of cells each way."""
-        tower = partial(self._vision, [self._vision.layout(*pixels.shape[:2])])
-        return self.graphs.run("vision", tower, [torch.from_numpy(pixels)])
+    def see(self, rgb: Rgb, size: Size) -> Tensor:
+        """Features [cells, width] of the image at `size`, which is whole cells each way."""
+        if self.device.type == "cuda":
+            source = pinned(torch.from_numpy(np.array(rgb, order="C")), self.device).to(
+                self.device, non_blocking=True
+            )
+            pixels = resize_tensor(source, size)
+        else:
+            pixels = torch.from_numpy(resize(rgb, size))
+        tower = partial(self._vision, [self._vision.layout(size[1], size[0])])
+        return self.graphs.run("vision", tower, [pixels])
 
-    def run(self, plan: Pass, images: list[tuple[int, Tensor]]) -> list[Choice]:
-        """One forward pass. `images` holds features and the row at which they start."""
+    def start(self, plan: Pass, images: list[tuple[int, Tensor]]) -> Callable[[], list[Choice]]:
+        """Begin a forward pass, and return what waits for it.
+
+        `images` holds features and the row at which they start.
+        """
         width, extent, asked = len(plan.tokens), plan.slots.extent, len(plan.questions)
         if self.graphs.enabled:
-            width, extent = bucket(width, 64), bucket(extent, 512)
+            width, extent = bucket(width, 64, steps=4), bucket(extent, 1024, steps=1)
             asked = bucket(asked, 128) if images else width
         else:  # oneDNN compiles and keeps a kernel for each width
             width, asked = (bucket(size, 2, steps=8) for size in (width, asked))
@@ -85,7 +100,14 @@ class Engine:
             for row, image in images:
                 features[row : row + len(image)] = image
             inputs.append(features)
-        result = self.graphs.run("pass", self._forward, inputs)[: len(plan.questions)].cpu()
+        result = self.graphs.run("pass", self._forward, inputs)[: len(plan.questions)]
+        result = result.to("cpu", non_blocking=True)
+        copied = torch.cuda.current_stream().record_event() if self.device.type == "cuda" else None
+        return partial(self._choices, result, copied)
+
+    def _choices(self, result: Tensor, copied: torch.cuda.Event | None) -> list[Choice]:
+        if copied:
+            copied.synchronize()
         if result[:, 2].isnan().any():
             self.reset()  # masking does not hide a NaN that is left in the cache
             raise ModelError(f"the model's output is not finite in {self.dtype}; set dtype=float32")

@@ -11,7 +11,7 @@ from torch import Tensor
 from sceneparser_ros.parsers.vlm.kernels import CachedAttend
 
 _COLUMNS = 1024
-_ROWS, _KEYS = 32, 128  # of an attention tile
+_TOKENS = 8  # of an attention tile
 
 
 @triton.jit
@@ -95,55 +95,61 @@ def _attend(
     q: tl.tensor,
     cache: tl.tensor,
     sees: tl.tensor,
+    tiles: tl.tensor,
+    counts: tl.tensor,
     out: tl.tensor,
     q_stride: tl.tensor,
     cache_stride: tl.tensor,
-    tokens: tl.tensor,
     extent: tl.tensor,
     SHARED: tl.constexpr,
     GROUP: tl.constexpr,
     HEAD: tl.constexpr,
     WIDE: tl.constexpr,
+    TOKENS: tl.constexpr,
     ROWS: tl.constexpr,
     KEYS: tl.constexpr,
 ) -> None:
-    """Flash attention, whose rows are the (token, query head) pairs of one key head."""
-    rows, shared = tl.program_id(0) * ROWS + tl.arange(0, ROWS), tl.program_id(1)
-    token, channels = tl.minimum(rows // GROUP, tokens - 1), tl.arange(0, WIDE)[None, :]
-    place = ((shared * GROUP + rows % GROUP) * HEAD)[:, None] + channels
-    queries = tl.load(q + token[:, None] * q_stride + place, channels < HEAD, 0)
+    """Flash attention, whose rows are a few tokens' query heads that share one key head."""
+    block, shared, rows = tl.program_id(0), tl.program_id(1), tl.arange(0, ROWS)[:, None]
+    token, channels = block * TOKENS + rows % TOKENS, tl.arange(0, WIDE)[None, :]
+    inside = (rows // TOKENS < GROUP) & (channels < HEAD)
+    place = (shared * GROUP + rows // TOKENS) * HEAD + channels
+    queries = tl.load(q + token * q_stride + place, inside, 0)
     top = tl.full([ROWS], -1e30, tl.float32)  # finite, since a row may see nothing in a tile
     total, mixed = tl.zeros([ROWS], tl.float32), tl.zeros([ROWS, WIDE], tl.float32)
-    for start in range(0, extent, KEYS):
-        slot = start + tl.arange(0, KEYS)
+    for index in range(tl.load(counts + block)):
+        slot = tl.load(tiles + block * (extent // KEYS) + index) * KEYS + tl.arange(0, KEYS)
         tile = cache + shared * cache_stride + slot[:, None] * HEAD + channels
-        stored = (slot < extent)[:, None] & (channels < HEAD)
-        seen = tl.load(sees + token[:, None] * extent + slot[None, :], (slot < extent)[None, :], 0)
-        scores = tl.dot(queries, tl.trans(tl.load(tile, stored, 0))) * (1.44269504 / HEAD**0.5)
-        scores = tl.where(seen != 0, scores, -float("inf"))
+        scores = tl.dot(queries, tl.trans(tl.load(tile, channels < HEAD, 0)))
+        seen = tl.load(sees + token * extent + slot[None, :]) != 0
+        scores = tl.where(seen, scores * (1.44269504 / HEAD**0.5), -float("inf"))
         higher = tl.maximum(top, tl.max(scores, 1))
         weights, fade = tl.exp2(scores - higher[:, None]), tl.exp2(top - higher)
-        values = tl.load(tile + SHARED * cache_stride, stored, 0)
+        values = tl.load(tile + SHARED * cache_stride, channels < HEAD, 0)
         mixed = tl.dot(weights.to(values.dtype), values, mixed * fade[:, None])
         top, total = higher, total * fade + tl.sum(weights, 1)
-    inside = (rows < tokens * GROUP)[:, None] & (channels < HEAD)
-    tl.store(out + token[:, None] * SHARED * GROUP * HEAD + place, mixed / total[:, None], inside)
+    tl.store(out + token * SHARED * GROUP * HEAD + place, mixed / total[:, None], inside)
 
 
-def cached_attention(
-    slots: Tensor, sees: Tensor, group: tl.tensor, dtype: torch.dtype
-) -> CachedAttend:
-    slots, sees = slots.contiguous(), sees.view(torch.uint8)
+def cached_attention(slots: Tensor, sees: Tensor, group: int, dtype: torch.dtype) -> CachedAttend:
+    """`sees` is a whole number of tiles each way."""
+    tokens, extent = sees.shape
+    # Others than Hopper lack the shared memory for the longer tile.
+    keys = 128 if torch.cuda.get_device_capability(sees.device)[0] == 9 else 64
+    # Each block of tokens visits only the tiles that it sees, and so never another image's.
+    needed = sees.view(tokens // _TOKENS, _TOKENS, extent // keys, keys).any(3).any(1)
+    tiles, counts = (~needed).byte().argsort(stable=True).int(), needed.sum(1, dtype=torch.int32)
+    slots, seen = slots.contiguous(), sees.view(torch.uint8)
+    rows = max(_TOKENS * triton.next_power_of_2(group), 16)
 
     def attend(cache: Tensor, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        tokens, shared, head = k.shape
+        _, shared, head = k.shape
         wide, out = triton.next_power_of_2(head), q.new_empty(tokens, q[0].numel())
         strides = k.stride(0), v.stride(0), cache.stride(0)
         _store[tokens, shared](k, v, cache, slots, *strides, shared, head, wide, num_warps=1)
-        _attend[triton.cdiv(tokens * group, _ROWS), shared](
-            q, cache, sees, out, q.stride(0), cache.stride(0), *sees.shape,
-            shared, group, head, wide, _ROWS, _KEYS, num_stages=2,
-        )  # fmt: skip
+        arrays, sizes = (q, cache, seen, tiles, counts, out), (q.stride(0), cache.stride(0), extent)
+        shape = shared, group, head, wide, _TOKENS, rows, keys
+        _attend[len(counts), shared](*arrays, *sizes, *shape, num_stages=2)
         return out
 
     return attend

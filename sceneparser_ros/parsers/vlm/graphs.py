@@ -11,6 +11,11 @@ Function = Callable[..., Tensor]
 Replay = Callable[[], Tensor]
 
 
+def pinned(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copying from ordinary memory would wait for all that the GPU has yet to do."""
+    return tensor.pin_memory() if tensor.is_cpu and device.type == "cuda" else tensor
+
+
 class _Recording(NamedTuple):
     inputs: list[Tensor]
     replay: Replay
@@ -37,7 +42,7 @@ class Graphs:
         if key in self._recordings:
             self._recordings.move_to_end(key)
             for kept, tensor in zip(self._recordings[key].inputs, inputs, strict=True):
-                kept.copy_(tensor)
+                kept.copy_(pinned(tensor, self._device), non_blocking=True)
         else:
             kept_inputs = [tensor.to(self._device, copy=True) for tensor in inputs]
             replay = self._record(lambda: function(*kept_inputs))

@@ -25,9 +25,9 @@ from sceneparser_ros.protocol import prompts
 from sceneparser_ros.protocol.answers import read_nodes
 from sceneparser_ros.protocol.coordinates import Size
 from sceneparser_ros.protocol.formats import to_hierarchy
-from sceneparser_ros.protocol.images import resize
+from sceneparser_ros.protocol.images import model_size
 
-GPU_BATCH = 4  # kept small, since every token attends over the whole batch's slots
+GPU_BATCH = 8
 
 
 class VlmParser(Parser):
@@ -81,8 +81,8 @@ class VlmParser(Parser):
     def _decode(self, requests: Sequence[Request], cancel: Event | None) -> list[Job]:
         jobs, greys = [], []
         for request in requests:
-            pixels = resize(request.rgb, self._limits, self.engine.config.vision.cell)
-            greys.append(thumbnail(pixels))
+            size = model_size(request.size, self._limits, self.engine.config.vision.cell)
+            greys.append(thumbnail(request.rgb))
             earlier = self._streams.expected(request.stream, greys[-1])
             lanes = [
                 self.decoder.lane(
@@ -91,7 +91,7 @@ class VlmParser(Parser):
                 )
                 for target in request.questions
             ]
-            jobs.append(Job(pixels, lanes))
+            jobs.append(Job(request.rgb, size, lanes))
         self.decoder.decode(jobs, cancel)
         for request, job, grey in zip(requests, jobs, greys, strict=True):
             pairs = zip(request.questions, (lane.transcript for lane in job.lanes), strict=True)

@@ -22,7 +22,7 @@ class _Frame(NamedTuple):
 
 
 def thumbnail(pixels: Rgb) -> cv2.typing.MatLike:
-    return cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), _SIZE)
+    return cv2.cvtColor(cv2.resize(pixels, _SIZE), cv2.COLOR_RGB2GRAY)
 
 
 class Streams:

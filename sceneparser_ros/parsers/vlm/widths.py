@@ -7,7 +7,8 @@ from the model's shape and not from a clock, so the same frames always take the 
 from sceneparser_ros.parsers.vlm.config import TextConfig
 
 # On a GPU a pass this wide costs about half as much again as a pass of one token.
-GPU_WIDTH = 256
+GPU_WIDTH = 384
+_CPU_WIDTH = 256
 # On a CPU, in units of one multiply-add:
 _PER_WEIGHT_READ = 11
 _PER_LAYER = 35e6  # Python and kernel launches
@@ -32,6 +33,6 @@ class Widths:
             # Spend at most half of what drafts have been saving, so that a model whose drafts
             # fail is still no slower than one token a pass.
             cost = min((self._yield - 1) / 2, _MAX_COST - 1)
-            total = min(int(cost * self._break_even), GPU_WIDTH)
+            total = min(int(cost * self._break_even), _CPU_WIDTH)
         # Many lanes widen the pass, since a lane with a short draft needs many more of them.
         return max(total // min(lanes, 4) - 1, _LEAST)

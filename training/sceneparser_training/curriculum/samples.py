@@ -100,7 +100,9 @@ class Samples:
         if quality := self._recipe.jpeg_quality:
             Image.fromarray(rgb).save(file := io.BytesIO(), "JPEG", quality=quality)
             rgb = decode_image(file)
-        return resize(rgb, self._config.image, self._config.vision.cell)
+        return resize(
+            rgb, model_size(sample.example.size, self._config.image, self._config.vision.cell)
+        )
 
     def _draw(self, index: int, stage: int, rng: random.Random) -> Sample:
         recipe, (example, targets) = self._recipe, self._askable[index]
