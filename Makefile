@@ -3,7 +3,9 @@ SHELL := bash
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sceneparser
 VENV ?= $(CACHE)/venv-$(firstword $(shell pwd | cksum))
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet -c tools/constraints.txt
+# A torch that the environment already sees, such as a Jetson's, is not held to our version.
+PIP = $(BIN)/python -m pip install --quiet -c \
+  <(grep -v "$$($(BIN)/pip show -qqq torch && echo ^torch== || echo '^$$')" tools/constraints.txt)
 
 # Tests use the official ROS 2 if one is sourced, and else a rebuild from PyPI for Python 3.11.
 SYSTEM_ROS := $(wildcard /opt/ros/$(ROS_DISTRO)/setup.bash)
@@ -27,6 +29,7 @@ lint: $(VENV)/dev.done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(if $(SYSTEM_ROS),--system-site-packages) $(VENV)

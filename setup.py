@@ -14,5 +14,7 @@ setup(
     packages=[*DATA]
     + [p for name, root in ROOTS.items() for p in find_packages(root, include=[f"{name}*"])],
     package_dir=DATA | {name: f"{root}/{name}".removeprefix("./") for name, root in ROOTS.items()},
-    package_data={"": ["py.typed", "taught/*", "*.html", "*.msg", "*.yaml", "ablations/*"]},
+    package_data={
+        "": ["py.typed", "taught/*", "*.html", "*.json", "*.msg", "*.yaml", "ablations/*"]
+    },
 )

@@ -12,3 +12,4 @@
 /**/planner_probe:
   ros__parameters:
     max_age: 5.0
+    planner: local  # or an OpenAI-compatible server's URL

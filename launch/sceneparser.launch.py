@@ -35,7 +35,12 @@ def nodes(context: LaunchContext) -> list[Node]:
             remappings=[("image", given["image"]), ("depth", given["depth"])],
             output="screen",
         ),
-        Node(package="sceneparser", executable="planner_probe_node", parameters=shared),
+        Node(
+            package="sceneparser",
+            executable="planner_probe_node",
+            parameters=shared,
+            remappings=[("image", given["image"])],
+        ),
         Node(
             package="rviz2",
             executable="rviz2",

@@ -7,6 +7,8 @@ from sceneparser_ros.errors import InputError, ModelError, SceneParserError
 from sceneparser_ros.hierarchy import Affordance, Object, Part, Scene
 from sceneparser_ros.parsers.base import Parser, Request
 from sceneparser_ros.parsers.loading import load
+from sceneparser_ros.planning.loading import load_planner
+from sceneparser_ros.planning.plans import Plan, Planner, Step
 
 __all__ = [
     "Affordance",
@@ -15,8 +17,12 @@ __all__ = [
     "Object",
     "Parser",
     "Part",
+    "Plan",
+    "Planner",
     "Request",
     "Scene",
     "SceneParserError",
+    "Step",
     "load",
+    "load_planner",
 ]

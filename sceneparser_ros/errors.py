@@ -16,6 +16,10 @@ class ModelError(SceneParserError):
     """A model that cannot be loaded."""
 
 
+class NonsenseError(ModelError):
+    """A model answered, but not as it was asked to."""
+
+
 class CancelledError(SceneParserError):
     """The caller cancelled the parse."""
 

@@ -25,7 +25,7 @@ PALETTE: list[Colour] = [
     (235, 235, 235),
 ]
 _INK = (0, 0, 0)
-_ALARM = (255, 112, 112)
+ALARM = (255, 112, 112)
 
 
 def colour_of(item: Object, index: int) -> Colour:
@@ -34,7 +34,7 @@ def colour_of(item: Object, index: int) -> Colour:
 
 def draw_scene(rgb: Rgb, scene: Scene, *, scores: bool = True) -> Rgb:
     """Thick boxes are objects, tinted boxes their parts, and dots the places to act on."""
-    canvas = _Canvas(rgb)
+    canvas = Canvas(rgb)
     coloured = [(item, colour_of(item, index)) for index, item in enumerate(scene.objects)]
     for item, colour in sorted(coloured, key=lambda pair: -area(pair[0].bbox)):
         canvas.box(item.bbox, colour, thick=True)
@@ -45,7 +45,7 @@ def draw_scene(rgb: Rgb, scene: Scene, *, scores: bool = True) -> Rgb:
             for affordance in part.affordances:
                 canvas.dot(affordance.point, colour)
     if scene.status != "ok":
-        canvas.title(f"{scene.status}: {scene.error}", (0, 0, 0, 0), _ALARM)
+        canvas.title(f"{scene.status}: {scene.error}", (0, 0, 0, 0), ALARM)
     for item, colour in coloured:
         number = "" if item.id is None else f" #{item.id}"
         canvas.title(
@@ -74,7 +74,7 @@ def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)
 
 
-class _Canvas:
+class Canvas:
     def __init__(self, rgb: Rgb) -> None:
         self.image = Image.fromarray(rgb)
         self.unit = max(max(self.image.size) / 640, 0.8)

@@ -1,25 +1,34 @@
 """Everyday words for the same object or action."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 # Our name -> other words for it.
 OBJECTS = {
+    "beverage can": ("can", "soda can"),
+    "cabinet": ("cupboard",),
+    "cabinet door": ("cupboard door",),
     "cell phone": ("phone", "smartphone", "mobile phone"),
     "couch": ("sofa",),
     "cup": ("mug", "coffee cup", "teacup"),
     "dining table": ("table",),
+    "electric iron": ("iron",),
+    "faucet": ("tap",),
     "mouse": ("computer mouse",),
     "potted plant": ("plant",),
     "refrigerator": ("fridge",),
+    "refrigerator door": ("fridge door",),
     "remote": ("remote control",),
     "sports ball": ("ball",),
+    "trash can": ("bin", "garbage can", "waste bin"),
     "tv": ("television", "monitor"),
 }
 ACTIONS = {
     "grasp": ("grip", "hold", "pick up", "grab", "take"),
     "pull": ("drag",),
     "place": ("put",),
-    "turn": ("control", "twist"),
+    "turn": ("control", "twist", "turn on"),
+    "press": ("push", "turn on/off"),
     "point": ("cursor control",),
     "lean": ("assist",),
 }
@@ -47,9 +56,20 @@ def singulars(word: str) -> list[str]:
     return [word.removesuffix(old) + new for old, new in endings if word.endswith(old)]
 
 
-def name_forms(word: str) -> set[str]:
-    """Two words that share a form may name one thing."""
-    return set(map(object_name, singulars(word)))
+@lru_cache(maxsize=1 << 16)
+def _words(name: str) -> frozenset[str]:
+    words = [name, *object_name(name).split(), *plain(name).split()]
+    return frozenset(object_name(form) for word in words for form in singulars(word))
+
+
+def related(a: str, b: str) -> bool:
+    """Whether two names share a word or a synonym, and so may be for one thing."""
+    return not _words(a).isdisjoint(_words(b))
+
+
+def is_drawer(name: str, box: Sequence[float]) -> bool:
+    """The doors' labels count a drawer as a cabinet door. It is one that is wider than tall."""
+    return name == "cabinet door" and box[2] - box[0] > box[3] - box[1]
 
 
 def matching_objects(word: str, names: Collection[str]) -> list[str]:

@@ -2,8 +2,10 @@
 
 from helpers import SMOLVLM
 from sceneparser_ros.meanings import MINILM
+from sceneparser_ros.parsers.builtin.naming import SIGLIP
 from sceneparser_ros.parsers.builtin.networks import DETR, DINO
 from sceneparser_ros.parsers.hub import fetch
+from sceneparser_training.outlines import SAM2
 
-for source in (DETR, DINO, MINILM, (SMOLVLM,)):
+for source in (DETR, DINO, MINILM, SIGLIP, SAM2, (SMOLVLM,)):
     fetch(*source)

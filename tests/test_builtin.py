@@ -1,15 +1,29 @@
 import json
 
+import msgspec
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from skimage.data import coffee
+from transformers import Dinov2Model
 
 import sceneparser_ros
-from helpers import inside
+from helpers import DATA, PHOTOS, ROOT, inside, json_lines, l3_f1, needs_photos
+from sceneparser_eval.annotations import Annotation
 from sceneparser_ros import InputError
+from sceneparser_ros.cli import main
+from sceneparser_ros.parsers.builtin.networks import (
+    DINO,
+    Detector,
+    Encoder,
+    detr_size,
+    load_detr,
+    normalised,
+)
+from sceneparser_ros.parsers.pretrained import load_pretrained
 from sceneparser_ros.planning.locate import locate
-from sceneparser_training.cli import main as train
+from sceneparser_ros.sensors.images import read_image
 
 HANDLE = (195, 232, 250, 305)  # in scikit-image's coffee photograph
 
@@ -31,9 +45,10 @@ def test_targets_filter_and_keep_the_name_that_was_asked_for(builtin):
 def test_an_unknown_target_is_an_error_and_not_an_empty_scene(builtin):
     with pytest.raises(InputError, match="'scisors'; nearest names: scissors"):
         builtin.parse(coffee(), ["scisors"])
-    with pytest.raises(InputError, match="'door'"):  # in DETR's list, but never trained
-        builtin.parse(coffee(), ["door"])
-    assert len(builtin.names) == 80
+    with pytest.raises(InputError, match="'plate'"):  # in DETR's list, but never trained
+        builtin.parse(coffee(), ["plate"])
+    with pytest.raises(InputError, match="nearest names: kettle"):
+        builtin.parse(coffee(), ["blue kettle"])
 
 
 @pytest.mark.parametrize("shape", [(480, 640), (1, 1), (3, 500)])
@@ -48,16 +63,44 @@ def test_other_arrays_than_rgb_are_refused(builtin, array):
         builtin.parse(array)
 
 
-def test_a_taught_folder_finds_what_it_was_taught(tmp_path):
-    mask = np.zeros((400, 600), np.uint8)
-    mask[110:185, 215:365] = 255
-    Image.fromarray(coffee()).save(tmp_path / "a.png")
-    Image.fromarray(mask).save(tmp_path / "m.png")
-    row = {"image_path": "a.png", "mask_path": "m.png", "object": "mug"}
-    (tmp_path / "rows.jsonl").write_text(json.dumps(row | {"part": "drink", "action": "stir"}))
-    command = ["teach", str(tmp_path / "rows.jsonl"), "--out", str(tmp_path / "model")]
-    assert train(command) == 0
-    assert train(command) == 2  # not overwritten unasked
-    [(_, part, stir)] = sceneparser_ros.load(tmp_path / "model").parse(coffee()).chains()
-    assert (part.part_name, stir.action) == ("drink", "stir")
-    assert inside(stir.point, (215, 110, 365, 185))
+def test_the_vocabulary_is_listed_and_each_name_is_a_target(builtin, capfd):
+    assert main(["vocabulary", "--json"]) == 0
+    words = json.loads(capfd.readouterr().out)
+    assert words["cup"]["handle"] == ["grasp"]
+    assert words["drawer"]["handle"] == words["cabinet door"]["handle"] == ["open"]
+    builtin.check_targets(list(words))
+    manual = (ROOT / "docs/builtin.md").read_text()
+    actions = {action for parts in words.values() for its in parts.values() for action in its}
+    assert [action for action in actions if f"`{action}`" not in manual] == []
+
+
+def test_a_folder_of_the_first_format_still_works():
+    scene = sceneparser_ros.load(DATA / "taught-1").parse(coffee(), ["cup"])
+    [(_, handle, grasp)] = scene.chains()
+    assert (handle.part_name, grasp.action) == ("handle", "grasp")
+    assert inside(grasp.point, HANDLE)
+
+
+def test_the_tuned_networks_compute_what_transformers_do():
+    cpu, image = torch.device("cpu"), Image.fromarray(coffee()).resize((448, 294))
+    ours, stock = Detector(cpu, torch.float32), load_detr(cpu)
+    with torch.no_grad():
+        expected = stock(normalised(detr_size(image), cpu, torch.float32)).logits[0].softmax(-1)
+        patches = load_pretrained(Dinov2Model, DINO, cpu)(normalised(image, cpu, torch.float32))
+    torch.testing.assert_close(ours(image).classes, expected[:, :-1], atol=2e-3, rtol=0)
+    for dtype, least in ((torch.float32, 0.9999), (torch.bfloat16, 0.995)):
+        features = Encoder(cpu, dtype)(image).patches.flatten(0, 1)
+        assert torch.cosine_similarity(features, patches.last_hidden_state[0, 1:]).mean() > least
+
+
+@needs_photos
+def test_doors_have_handles_and_a_drawer_is_a_wide_one(builtin):
+    lines = json_lines((PHOTOS / "doors/dev.jsonl").read_text())[::13]
+    pairs = []
+    for line in lines:
+        rgb = read_image(PHOTOS / "doors" / line["image_path"])
+        scene = builtin.parse(rgb, ["cabinet door", "refrigerator door", "door"])
+        pairs.append((msgspec.convert(line, Annotation).objects, scene.objects))
+    assert l3_f1(pairs) > 0.2
+    drawers = builtin.parse(rgb, ["Drawers"]).objects
+    assert all(x2 - x1 > y2 - y1 for x1, y1, x2, y2 in (item.bbox for item in drawers))

@@ -71,7 +71,9 @@ def test_our_checkpoint_is_asked_and_read_as_vllm_serves_it(server, stock):
         )
 
     table, server.replies = scene_with("mug"), [reply]
-    scene = sceneparser_ros.load(f"{server.url}#SceneParser/SceneParser-model").parse(table.draw())
+    scene = sceneparser_ros.load(
+        f"{server.url}#SceneParser/SceneParser-model", verify="never", whole_scene="prompt"
+    ).parse(table.draw())
     assert l3_f1([(table.annotation().objects, scene.objects)]) == 1
 
 

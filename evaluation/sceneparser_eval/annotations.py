@@ -2,7 +2,8 @@
 
 import msgspec
 
-from sceneparser_ros.hierarchy import Box, Point
+from sceneparser_ros.boxes import centre
+from sceneparser_ros.hierarchy import Affordance, Box, Object, Part, Point
 
 
 class AffordanceLabel(msgspec.Struct, omit_defaults=True, gc=False):
@@ -28,3 +29,16 @@ class Annotation(msgspec.Struct, omit_defaults=True, gc=False):
     image_path: str
     objects: list[ObjectLabel] | None
     stamp_ns: int | None = None  # our own key, for a frame of a bag
+
+
+def as_object(label: ObjectLabel) -> Object:
+    """Of a label that has its names and boxes. A region with no point gives its centre."""
+    parts = []
+    for part in label.parts or ():
+        affordances = [
+            Affordance(action=a.action or "", point=points[0])
+            for a in part.affordances or ()
+            if (points := a.sampled_points or (a.affordance_bbox and [centre(a.affordance_bbox)]))
+        ]
+        parts.append(Part(part_name=part.part_name, bbox=part.part_bbox, affordances=affordances))
+    return Object(name=label.phrase, bbox=label.object_bbox, parts=parts)

@@ -13,6 +13,7 @@ from sceneparser_ros.cli.common import (
     run,
 )
 
+PAPER_PROTOCOL = {"verify": "never", "whole_scene": "prompt"}  # neither of our aids
 PEERS = ["generate", "compiled", "vllm"]
 LEVELS = ["object", "scene"]
 _COUNT: dict[str, Any] = {"type": positive, "metavar": "N"}
@@ -71,6 +72,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     add_target_argument(bag)
     add_recording_arguments(bag)
     add_model_arguments(bag)
+
+    plan = command("plan", "planning.command:plan_command", "plans, with and without the hierarchy")
+    about = "InstructPart's instructions (default: generated tabletop tasks, with the stand-in)"
+    plan.add_argument("rows", nargs="?", type=Path, metavar="ROWS.jsonl", help=about)
+    plan.add_argument("--planner", metavar="URL", help="a server, to run under both conditions too")
+    plan.add_argument("--root", **_ROOT)
+    plan.add_argument(
+        "--out", type=Path, metavar="DIR", help="for plans and pictures (default: runs/plan)"
+    )
+    plan.add_argument("--limit", help="tasks (default: 320, or all the rows)", **_COUNT)
+    plan.add_argument("--seed", type=int, default=1000)
+    plan.add_argument("--json", **_JSON)
+    add_model_arguments(plan)
 
     stats = command("stats", "stats:stats_command", "describe annotation files")
     stats.add_argument("annotations", nargs="+", type=Path, metavar="ANNOTATIONS.jsonl")
@@ -139,6 +153,7 @@ def _running(command: argparse.ArgumentParser, *, root: bool = True) -> None:
     )
     add("--rex-omni", action="store_true", help="with --stitch: the model is plain Rex-Omni")
     add_model_arguments(command)
+    command.set_defaults(**PAPER_PROTOCOL)
 
 
 def _speed(command: argparse.ArgumentParser) -> None:

@@ -12,3 +12,4 @@ class PartRow(msgspec.Struct, gc=False):
     part: str
     action: str
     part_bbox: Box | None = None
+    instruction: str | None = None

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sceneparser_eval.asking import Sample, ask, file_version, read_sample
+from sceneparser_eval.cli import PAPER_PROTOCOL
 from sceneparser_eval.journal import Entry, Journal
 from sceneparser_ros.cli.common import progress_bar, settings_of
 from sceneparser_ros.errors import InputError
@@ -106,7 +107,11 @@ def _identity(samples: Sequence[Sample], parser: Parser, arguments: Any) -> dict
         "version": version("sceneparser"),
         "model": parser.name,
         "weights": _digest([(f.name, _sample_of(f)) for f in files]),
-        "settings": {k: v for k, v in settings_of(arguments).items() if k not in _SPEED_ONLY},
+        "settings": {
+            key: value
+            for key, value in settings_of(arguments).items()
+            if key not in _SPEED_ONLY and (key, value) not in PAPER_PROTOCOL.items()
+        },
         "images or questions": _digest([(os.path.abspath(s.image), s.questions) for s in samples]),
     }
 

@@ -34,6 +34,27 @@ def main(argv: Sequence[str] | None = None) -> int:
     add_recording_arguments(parse)
     add_model_arguments(parse)
 
+    plan = commands.add_parser(
+        "plan",
+        help="turn a task into steps, for one image",
+        description="The exit status is 1 if there is no plan, and the reason is given.",
+    )
+    plan.set_defaults(command="sceneparser_ros.cli.plan:plan")
+    plan.add_argument("image", type=Path, metavar="IMAGE")
+    plan.add_argument("task", metavar="TASK", help='in English, such as "pick up the mug"')
+    plan.add_argument(
+        "--planner", metavar="URL", help="an OpenAI-compatible server (default: local)"
+    )
+    plan.add_argument("--task-only", action="store_true", help="do not give the server the scene")
+    plan.add_argument("--overlay", type=Path, metavar="FILE", help="draw the numbered steps")
+    plan.add_argument("--json", action="store_true")
+    add_model_arguments(plan)
+
+    words = commands.add_parser("vocabulary", help="list the objects, parts and actions it knows")
+    words.set_defaults(command="sceneparser_ros.cli.vocabulary:vocabulary")
+    words.add_argument("--model", default="builtin", metavar="M", help="or a folder from teach")
+    words.add_argument("--json", action="store_true")
+
     draw = commands.add_parser("draw", help="draw the scenes recorded in a bag over its images")
     draw.set_defaults(command="sceneparser_ros.cli.draw:draw")
     draw.add_argument("bag", type=Path, metavar="BAG")

@@ -7,6 +7,7 @@ from typing import Any
 from sceneparser_ros.hierarchy import Scene
 from sceneparser_ros.nodes.interfaces import make, message_class
 from sceneparser_ros.overlay import draw_scene
+from sceneparser_ros.parsers.base import Rgb
 from sceneparser_ros.pipeline import views
 from sceneparser_ros.pipeline.messages import header_message, scene_message
 from sceneparser_ros.sensors.frames import Frame
@@ -39,8 +40,8 @@ class Outputs:
             self._offer("detections", lambda: views.detections_message(make, frame, scene))
         if scene.frame_id:
             self._offer("poses", lambda: views.poses_message(make, frame, scene))
-        if frame.rgb is not None:
-            self._offer("overlay", lambda: _overlay(frame, scene))
+        if (rgb := frame.rgb) is not None:
+            self._offer("overlay", lambda: image_message(frame, draw_scene(rgb, scene)))
 
     def tracked(self, frame: Frame, scene: Callable[[], Scene]) -> None:
         self._offer("tracked", lambda: scene_message(make, frame, scene()))
@@ -55,9 +56,8 @@ class Outputs:
             publisher.publish(message())
 
 
-def _overlay(frame: Frame, scene: Scene) -> Any:
-    assert frame.rgb is not None
-    height, width, _ = frame.rgb.shape
-    data = array.array("B", draw_scene(frame.rgb, scene).tobytes())
+def image_message(frame: Frame, rgb: Rgb) -> Any:
+    height, width, _ = rgb.shape
+    data = array.array("B", rgb.tobytes())
     shape = {"height": height, "width": width, "step": 3 * width, "encoding": "rgb8"}
     return make("sensor_msgs/Image", header=header_message(make, frame), data=data, **shape)

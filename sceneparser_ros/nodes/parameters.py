@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 
+from sceneparser_ros.errors import InputError
 from sceneparser_ros.parsers.base import clean_targets
 from sceneparser_ros.parsers.settings import Checked
 
@@ -54,6 +55,11 @@ class Tuning(Checked):
 
 class Probe(Checked):
     max_age: float = Field(default=5.0, gt=0, description="seconds for which a scene is trusted")
+    planner: str = Field(default="local", description="local, or an OpenAI-compatible server's URL")
+    hierarchy: bool = Field(default=True, description="give a server the scene, not just the image")
+    planner_timeout: float = Field(
+        default=120.0, gt=0, le=86400, description="seconds for a server"
+    )
 
 
 def declare(node: Any, name: str, default: Any, description: str) -> None:
@@ -72,3 +78,12 @@ def read(node: Any, group: type[Group], changes: Iterable[Any] = ()) -> Group:
     """The group's values, as they would be after `changes`."""
     values = {name: node.get_parameter(name).value for name in group.model_fields}
     return group.checked(**values | {c.name: c.value for c in changes if c.name in values})
+
+
+def verdict(node: Any, group: type[Checked], changes: Iterable[Any]) -> Any:
+    """For a node's callback on changes to its parameters."""
+    try:
+        read(node, group, changes)
+    except InputError as error:
+        return SetParametersResult(successful=False, reason=str(error))
+    return SetParametersResult(successful=True)

@@ -1,47 +1,177 @@
-"""Answers "where do I <action> the <object>?" from the parser's latest scene."""
+"""Turns tasks into plans, and answers "where do I ...?", from the parser's latest scene."""
 
 import time
+from concurrent.futures import Future as Work
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from threading import Event
 from typing import Any
 
+from pydantic import ValidationError
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
-from sceneparser.msg import Scene
-from sceneparser.srv import Locate
+from rclpy.task import Future
+from sceneparser.action import PlanTask
+from sceneparser.srv import Locate, Resolve
 
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.errors import InputError, SceneParserError, describe
 from sceneparser_ros.nodes import parameters
-from sceneparser_ros.nodes.interfaces import make
+from sceneparser_ros.nodes.interfaces import make, message_class
+from sceneparser_ros.nodes.outputs import image_message
 from sceneparser_ros.nodes.parameters import Probe
-from sceneparser_ros.nodes.running import run_node
+from sceneparser_ros.nodes.running import run_node, steady_timer
+from sceneparser_ros.nodes.watching import Sighting, Watcher
+from sceneparser_ros.parsers.loading import is_url
 from sceneparser_ros.pipeline.messages import affordance_message, read_scene
+from sceneparser_ros.planning import showing
+from sceneparser_ros.planning.loading import load_planner
 from sceneparser_ros.planning.locate import locate
+from sceneparser_ros.planning.plans import Plan, RefusalError, resolve
+from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.sensors.messages import decode_colour, stamp_of
+
+MAX_OPEN = 32
+_TOPICS = {
+    "plan": "sceneparser/Plan",
+    "markers": "visualization_msgs/MarkerArray",
+    "overlay": "sensor_msgs/Image",
+}
 
 
 class PlannerProbeNode(Node):
     def __init__(self) -> None:
         super().__init__("planner_probe")
         parameters.declare_all(self, Probe)
-        self._latest: tuple[Any, float] | None = None
-        self._scenes = self.create_subscription(Scene, "sceneparser/scene", self._keep, 1)
+        self.add_on_set_parameters_callback(
+            lambda changes: parameters.verdict(self, Probe, changes)
+        )
+        self._watcher, self._worker = Watcher(self), ThreadPoolExecutor(1)
+        self._open: list[tuple[Any, Work[Plan], Any]] = []  # goal, its work, and what awaits that
+        self._load = lru_cache(maxsize=1)(load_planner)
+        self._out = {
+            n: self.create_publisher(message_class(k), f"~/{n}", 5) for n, k in _TOPICS.items()
+        }
         self.create_service(Locate, "~/locate", self._locate)
+        self.create_service(Resolve, "~/resolve", self._resolve)
+        self._action = ActionServer(
+            self,
+            PlanTask,
+            "~/plan_task",
+            self._execute,
+            callback_group=ReentrantCallbackGroup(),  # so that a waiting goal blocks nothing
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
+            result_timeout=60,
+        )
+        self._wake = self.create_guard_condition(self._settle)
+        steady_timer(self, 0.1, self._tick)
 
-    def _keep(self, message: Any) -> None:
-        # Not from its stamp, which a bag or an unsynchronised camera would make look ancient.
-        self._latest = message, time.monotonic() - max(message.latency_ms, message.age_ms) / 1000
+    def start(self) -> None:
+        """Loads the planner ahead of the first task. If that fails, each task tries again."""
+        self._worker.submit(self._planner, parameters.read(self, Probe))
 
-    def _fresh_scene(self) -> Any:
-        if self._latest is None:
-            raise InputError(f"no scene has arrived on {self._scenes.topic_name}")
-        message, captured = self._latest
-        age, most = time.monotonic() - captured, parameters.read(self, Probe).max_age
-        if age > most:
-            raise InputError(f"the last scene is {age:.1f} s old; max_age is {most}")
+    def destroy_node(self) -> None:
+        self._action.destroy()
+        super().destroy_node()
+
+    def _planner(self, probe: Probe) -> Any:
+        return self._load(probe.planner, hierarchy=probe.hierarchy, timeout=probe.planner_timeout)
+
+    def _fresh(self) -> Sighting:
+        return self._watcher.fresh(parameters.read(self, Probe).max_age)
+
+    def _tick(self) -> None:
+        remote = is_url(self.get_parameter("planner").value)
+        self._watcher.want_images(remote or self._out["overlay"].get_subscription_count() > 0)
+        self._settle()
+
+    def _settle(self) -> None:
+        for entry in list(self._open):
+            goal, work, waiting = entry
+            if work.done() or goal.is_cancel_requested:
+                self._open.remove(entry)
+                waiting.set_result(None)
+
+    async def _execute(self, goal: Any) -> Any:
+        task, cancel, seen = goal.request.task, Event(), None
+        try:
+            if len(self._open) >= MAX_OPEN:
+                raise InputError(f"{MAX_OPEN} tasks are waiting already")
+            probe, seen = parameters.read(self, Probe), self._fresh()
+            if is_url(probe.planner) and seen.image is None:
+                raise InputError("the scene's image has not come; remap `image` as for the parser")
+            work = self._worker.submit(self._plan, probe, task, seen, cancel)
+            self._open.append((goal, work, waiting := Future(executor=self.executor)))
+            work.add_done_callback(lambda _: self._wake.trigger())
+            await waiting
+            if goal.is_cancel_requested:
+                raise InputError("cancelled")
+            plan = work.result()
+            if plan.steps and time.monotonic() - seen.captured > probe.max_age:
+                seen = self._renew(plan)
+        except Exception as error:  # whatever it is, the next task must work
+            cancel.set()
+            status: Any = "refused" if isinstance(error, RefusalError) else "failed"
+            plan = Plan(task=task, status=status, reason=describe(error))
+        message = self._publish(plan, seen)
+        end = (
+            goal.canceled
+            if goal.is_cancel_requested
+            else goal.succeed
+            if plan.steps
+            else goal.abort
+        )
+        end()
+        return PlanTask.Result(plan=message)
+
+    def _plan(self, probe: Probe, task: str, seen: Sighting, cancel: Event) -> Plan:
+        planner = self._planner(probe)
+        rgb = decode_colour(seen.image) if planner.needs_image else None
+        plan: Plan = planner.plan(task, read_scene(seen.scene), rgb, cancel)
+        return plan
+
+    def _renew(self, plan: Plan) -> Sighting:
+        """The scene grew old while the planner thought, so take the points from the latest."""
+        seen = self._fresh()
+        scene = read_scene(seen.scene)
+        if not all(step.object_id for step in plan.steps):
+            raise RefusalError("the planner took longer than max_age, so its points are too old")
+        plan.steps = [resolve(step, scene) if step.point else step for step in plan.steps]
+        plan.frame_id = scene.frame_id
+        return seen
+
+    def _publish(self, plan: Plan, seen: Sighting | None) -> Any:
+        frame = Frame(None)
+        if seen:
+            frame = Frame(None, stamp_ns=stamp_of(seen.scene), frame_id=seen.scene.header.frame_id)
+        self._out["plan"].publish(message := showing.plan_message(make, frame, plan))
+        self._out["markers"].publish(showing.plan_markers(make, frame, plan))
+        if (
+            seen
+            and seen.image
+            and seen.scene.status != "failed"
+            and self._out["overlay"].get_subscription_count()
+        ):
+            drawn = showing.draw_plan(decode_colour(seen.image), plan, read_scene(seen.scene))
+            self._out["overlay"].publish(image_message(frame, drawn))
         return message
+
+    def _resolve(self, request: Any, response: Any) -> Any:
+        try:
+            scene = self._fresh().scene
+            step = resolve(showing.read_step(request.step), read_scene(scene))
+        except ValidationError:
+            return Resolve.Response(found=False, message="the step is not one of a plan's")
+        except SceneParserError as error:
+            return Resolve.Response(found=False, message=str(error))
+        where = {"header": scene.header, "frame_3d": scene.frame_3d}
+        return Resolve.Response(found=True, step=showing.step_message(make, step), **where)
 
     def _locate(self, request: Any, response: Any) -> Any:
         try:
-            message = self._fresh_scene()
+            message = self._fresh().scene
             item, part, affordance = locate(read_scene(message), request.question)
-        except InputError as error:
+        except SceneParserError as error:
             return Locate.Response(found=False, message=str(error))
         x, y = affordance.point
         return Locate.Response(
@@ -57,4 +187,4 @@ class PlannerProbeNode(Node):
 
 
 def main() -> None:
-    run_node(PlannerProbeNode)
+    run_node(PlannerProbeNode, PlannerProbeNode.start)

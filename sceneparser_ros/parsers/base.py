@@ -69,6 +69,7 @@ class Parser(ABC):
 
     name: str  # travels in every result
     folder: Path | None = None  # of its weights, if they are on this machine
+    names: Sequence[str] = ()  # all that it can find, if it has such a list
     batch_size: int = 1  # how many images are worth parsing together
 
     def parse(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.errors import InputError, ModelError
 
 log = logging.getLogger(__name__)
 
@@ -15,6 +15,8 @@ _DRIVER_FILES = ("/dev/nvidiactl", "/etc/nv_tegra_release")  # a desktop GPU, a 
 
 
 def pick_device(name: str) -> torch.device:
+    if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < (2, 5):
+        raise ModelError(f"torch {torch.__version__} is too old; 2.5 or newer is needed")
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
         if name == "cpu" and any(Path(file).exists() for file in _DRIVER_FILES):

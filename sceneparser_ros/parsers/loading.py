@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 BUILTIN = "builtin"
 RELEASE = "SceneParser/SceneParser-model"
-RELEASE_BYTES = {"none": 10e9, "int8": 6.5e9, "nf4": 5e9}  # free GPU memory, by quantisation
+RELEASE_BYTES = {"none": 10e9, "int8": 7.5e9, "nf4": 6e9}  # free GPU memory, by quantisation
 
 
 def load(model: str | PathLike[str] | None = None, **settings: object) -> Parser:
@@ -24,9 +24,13 @@ def load(model: str | PathLike[str] | None = None, **settings: object) -> Parser
     if is_url(model):
         from sceneparser_ros.parsers.remote.parser import RemoteParser
 
-        return RemoteParser(str(model), chosen)
+        remote = RemoteParser(str(model), chosen)
+        # A server does not say how its checkpoint was trained.
+        return _aided(
+            remote, chosen, invents=remote.is_checkpoint, needs_names=remote.is_checkpoint
+        )
     # Imported here so that scoring and --help never pay for torch.
-    from sceneparser_ros.parsers.builtin.heads import MANIFEST, SHIPPED
+    from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED
     from sceneparser_ros.parsers.devices import free_gpu_bytes, pick_device
 
     device = pick_device(chosen.device)
@@ -38,16 +42,30 @@ def load(model: str | PathLike[str] | None = None, **settings: object) -> Parser
     if (folder / MANIFEST).exists():
         from sceneparser_ros.parsers.builtin.parser import BuiltinParser
 
-        return BuiltinParser(name, folder, device, chosen)
+        builtin = BuiltinParser(name, folder, device, chosen)
+        return _aided(builtin, chosen, invents=False, needs_names=False)
 
     from sceneparser_ros.parsers.vlm.parser import VlmParser
 
     parser = VlmParser(name, folder, device, chosen)
-    if not parser.engine.config.answers_absent_targets:
-        log.warning("%s was not trained on absent targets, and may invent them", name)
-    if not parser.engine.config.answers_scene_prompt:
-        log.warning("%s was not trained on whole scenes, so name targets for it", name)
-    return parser
+    trained = parser.engine.config
+    invents, needs_names = not trained.answers_absent_targets, not trained.answers_scene_prompt
+    return _aided(parser, chosen, invents=invents, needs_names=needs_names)
+
+
+def _aided(parser: Parser, settings: Settings, *, invents: bool, needs_names: bool) -> Parser:
+    verify = invents if settings.verify == "auto" else settings.verify == "always"
+    by_names = needs_names if settings.whole_scene == "auto" else settings.whole_scene == "names"
+    if not (verify or by_names):
+        return parser
+    from sceneparser_ros.parsers.checking import CheckedParser
+    from sceneparser_ros.parsers.devices import pick_device
+
+    if verify:
+        log.info("SigLIP checks each detection; verify=never turns that off")
+    if by_names:
+        log.info("without targets, the model is asked for what the built-in parser sees")
+    return CheckedParser(parser, pick_device(settings.device), verify=verify, name_scenes=by_names)
 
 
 def is_url(model: object) -> bool:

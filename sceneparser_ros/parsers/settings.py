@@ -52,6 +52,14 @@ class Settings(Checked):
     batch_size: int = Field(
         default=0, ge=0, le=64, description="images parsed together; 0 chooses for the device"
     )
+    verify: Literal["auto", "always", "never"] = Field(
+        default="auto",
+        description="check detections with SigLIP: auto, if the model may invent; always or never",
+    )
+    whole_scene: Literal["auto", "names", "prompt"] = Field(
+        default="auto",
+        description="without targets, ask for the names that builtin sees, or use the scene prompt",
+    )
     timeout: float = Field(
         default=120.0,
         gt=0,

@@ -77,33 +77,35 @@ def scene_message(make: Make, frame: Frame, scene: Scene, *, raw: bool = False) 
     )
 
 
+def _vector(m: Any) -> list[float]:
+    return [getattr(m, axis) for axis in "xyzw" if hasattr(m, axis)]
+
+
+def read_affordance(m: Any) -> Affordance:
+    return Affordance(
+        action=m.action,
+        score=m.score,
+        point=m.point,
+        position=_vector(m.pose.position) if m.position_valid else None,
+        orientation=_vector(m.pose.orientation) if m.orientation_valid else None,
+        width=m.width if m.orientation_valid else None,
+        no_3d=m.no_3d or None,
+    )
+
+
 def read_scene(message: Any) -> Scene:
-    def vector(m: Any) -> list[float]:
-        return [getattr(m, axis) for axis in "xyzw" if hasattr(m, axis)]
-
-    def affordance(m: Any) -> Affordance:
-        return Affordance(
-            action=m.action,
-            score=m.score,
-            point=m.point,
-            position=vector(m.pose.position) if m.position_valid else None,
-            orientation=vector(m.pose.orientation) if m.orientation_valid else None,
-            width=m.width if m.orientation_valid else None,
-            no_3d=m.no_3d or None,
-        )
-
     def boxed(m: Any) -> dict[str, Any]:
         pose, box = m.box.center, None
         if m.box.valid:
             box = Box3D(
-                center=vector(pose.position),
-                orientation=vector(pose.orientation),
-                size=vector(m.box.size),
+                center=_vector(pose.position),
+                orientation=_vector(pose.orientation),
+                size=_vector(m.box.size),
             )
         return {"score": m.score, "bbox": m.bbox, "box3d": box}
 
     def part(m: Any) -> Part:
-        return Part(part_name=m.name, affordances=map(affordance, m.affordances), **boxed(m))
+        return Part(part_name=m.name, affordances=map(read_affordance, m.affordances), **boxed(m))
 
     return Scene(
         stamp_ns=stamp_of(message),

@@ -3,8 +3,8 @@
 from typing import Any
 
 from sceneparser_ros.boxes import centre
-from sceneparser_ros.hierarchy import Scene
-from sceneparser_ros.overlay import colour_of
+from sceneparser_ros.hierarchy import Box3D, Quaternion, Scene, Vector
+from sceneparser_ros.overlay import Colour, colour_of
 from sceneparser_ros.pipeline.messages import Make, header_message, pose_message, vector_message
 from sceneparser_ros.sensors.frames import Frame
 
@@ -12,41 +12,56 @@ _ARROW, _CUBE, _SPHERE, _TEXT = 0, 1, 2, 9
 _DELETE_ALL = 3
 
 
-def markers_message(make: Make, frame: Frame, scene: Scene) -> Any:
-    """Boxes for objects and parts, a labelled dot for each point, and an arrow along its x."""
-    header = header_message(make, frame, scene.frame_id)
-    markers = [make("visualization_msgs/Marker", header=header, action=_DELETE_ALL)]
+class Markers:
+    """An array that replaces the last one."""
 
-    def add(
-        group: str, shape: int, pose: Any, size: Any, rgba: tuple[float, ...], text: str = ""
+    def __init__(self, make: Make, frame: Frame, frame_id: str | None) -> None:
+        self._make, self._header = make, header_message(make, frame, frame_id)
+        self._markers = [make("visualization_msgs/Marker", header=self._header, action=_DELETE_ALL)]
+
+    def box(self, group: str, box: Box3D, colour: Colour) -> None:
+        pose = pose_message(self._make, box.center, box.orientation)
+        self._add(group, _CUBE, pose, box.size, colour, alpha=0.25)
+
+    def spot(self, position: Vector, turn: Quaternion | None, text: str, colour: Colour) -> None:
+        """A labelled dot, and an arrow along its x."""
+        pose = pose_message(self._make, position, turn)
+        self._add("points", _SPHERE, pose, (0.015,) * 3, colour)
+        self._add("labels", _TEXT, pose, (0, 0, 0.02), (255, 255, 255), text)
+        if turn:
+            self._add("axes", _ARROW, pose, (0.05, 0.004, 0.004), colour)
+
+    def message(self) -> Any:
+        return self._make("visualization_msgs/MarkerArray", markers=self._markers)
+
+    def _add(
+        self,
+        group: str,
+        shape: int,
+        pose: Any,
+        size: Any,
+        colour: Colour,
+        text: str = "",
+        alpha: float = 1.0,
     ) -> None:
-        colour = make("std_msgs/ColorRGBA", **dict(zip("rgba", rgba, strict=True)))
-        fields = {"ns": group, "id": len(markers), "type": shape, "pose": pose, "text": text}
-        scale = vector_message(make, "Vector3", size)
-        markers.append(
-            make("visualization_msgs/Marker", header=header, scale=scale, color=colour, **fields)
-        )
+        make, rgb = self._make, {key: value / 255 for key, value in zip("rgb", colour, strict=True)}
+        fields = {"ns": group, "id": len(self._markers), "type": shape, "pose": pose, "text": text}
+        fields |= {"scale": vector_message(make, "Vector3", size), "header": self._header}
+        color = make("std_msgs/ColorRGBA", a=alpha, **rgb)
+        self._markers.append(make("visualization_msgs/Marker", color=color, **fields))
 
+
+def markers_message(make: Make, frame: Frame, scene: Scene) -> Any:
+    markers = Markers(make, frame, scene.frame_id)
     for index, item in enumerate(scene.objects):
-        rgb = tuple(value / 255 for value in colour_of(item, index))
+        colour = colour_of(item, index)
         for group, box in [("objects", item.box3d), *(("parts", p.box3d) for p in item.parts)]:
             if box:
-                add(
-                    group,
-                    _CUBE,
-                    pose_message(make, box.center, box.orientation),
-                    box.size,
-                    (*rgb, 0.25),
-                )
-        for part in item.parts:
-            for a in part.affordances:
-                if a.position:
-                    pose = pose_message(make, a.position, a.orientation)
-                    add("points", _SPHERE, pose, (0.015,) * 3, (*rgb, 1.0))
-                    add("labels", _TEXT, pose, (0, 0, 0.02), (1.0,) * 4, f"{item.name}/{a.action}")
-                    if a.orientation:
-                        add("axes", _ARROW, pose, (0.05, 0.004, 0.004), (*rgb, 1.0))
-    return make("visualization_msgs/MarkerArray", markers=markers)
+                markers.box(group, box, colour)
+        for a in (a for part in item.parts for a in part.affordances):
+            if a.position:
+                markers.spot(a.position, a.orientation, f"{item.name}/{a.action}", colour)
+    return markers.message()
 
 
 def poses_message(make: Make, frame: Frame, scene: Scene) -> Any:

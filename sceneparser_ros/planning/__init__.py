@@ -1,1 +1,1 @@
-"""Questions about what to do, answered from a scene."""
+"""From a task in words and a scene to steps that a robot can act on."""

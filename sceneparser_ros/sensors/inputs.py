@@ -25,6 +25,10 @@ def _is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
+def is_recording(path: Path) -> bool:
+    return is_bag(path) or _is_video(path)
+
+
 def list_files(inputs: Iterable[Path]) -> list[Path]:
     """Each folder replaced by its images, in name order. A bag, or an empty one, stays."""
     files = []

@@ -1,6 +1,7 @@
 """One camera's topics and frames in a bag."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from os.path import commonpath
@@ -40,6 +41,10 @@ class Recording:
             infos = {t: frame_of(bag.first(t)) for t in bag.of_kind("sensor_msgs/msg/CameraInfo")}
             colour_info = _info_for(image, frame_of(firsts[image]), infos)
             depth_info = _info_for(depth, frame_of(firsts[depth]), infos)
+            # A lone calibration beside unaligned depth says nothing about the colour camera.
+            beside_depth = _likeness(colour_info, depth) > _likeness(colour_info, image)
+            if beside_depth and not re.search("align|register|_to_", depth):
+                colour_info = ""
             self.roles |= {depth_info: "depth_camera_info", colour_info: "camera_info"}
             self.roles.pop("", None)
         self.wiring = Wiring(image, depth, "depth_camera_info" in self.roles.values())
@@ -79,10 +84,14 @@ class Recording:
         return (replace(frame, image_path=str(self.path)) for frame in frames)
 
 
+def _likeness(a: str, b: str) -> int:
+    return len(commonpath([f"/{a}", f"/{b}"]))
+
+
 def _info_for(topic: str, frame: str, infos: dict[str, str]) -> str:
     """Of the calibration topics, given with their frames, the fitting one most like in name."""
     fitting = [info for info, its_frame in infos.items() if its_frame in ("", frame)]
-    likeness = {info: len(commonpath([f"/{info}", f"/{topic}"])) for info in fitting}
+    likeness = {info: _likeness(info, topic) for info in fitting}
     best = [info for info in fitting if likeness[info] == max(likeness.values())]
     return best[0] if len(best) == 1 else ""
 

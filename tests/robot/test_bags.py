@@ -181,3 +181,16 @@ def test_real_depth_decodes_alike_in_all_three_forms():
     )
     assert 0.3 < np.nanmedian(raw) < 5
     assert all(np.array_equal(raw, other, equal_nan=True) for other in others)
+
+
+@pytest.mark.parametrize(("folder", "usable"), [("depth", False), ("aligned_depth_to_color", True)])
+def test_the_depth_camera_s_calibration_serves_colour_only_if_aligned(
+    parse, tmp_path, folder, usable
+):
+    with bag_writer(tmp_path / "bag") as write:
+        write(f"/cam/{folder}/camera_info", 10**9, info())
+        write("/cam/rgb/image", 10**9, image(TABLE.draw()))
+        write(f"/cam/{folder}/image", 10**9, image(np.full((480, 640), 800, np.uint16), "16UC1"))
+    _, [line], _ = parse(tmp_path / "bag", "--target", "mug")
+    assert bool(line["objects"][0]["parts"][0]["affordances"][0]["position"]) == usable
+    assert usable or "camera_info" in line["no_3d"].lower().replace("camerainfo", "camera_info")

@@ -112,9 +112,9 @@ class Rig:
         request.transition.label = label
         return self.call(ChangeState, "sceneparser/change_state", transition=request.transition)
 
-    def set(self, name, value):
+    def set(self, name, value, node="sceneparser"):
         change = [Parameter(name, value=value).to_parameter_msg()]
-        return self.call(SetParameters, "sceneparser/set_parameters", parameters=change).results[0]
+        return self.call(SetParameters, f"{node}/set_parameters", parameters=change).results[0]
 
 
 def scene_for(rig, camera, received, image):

@@ -13,10 +13,10 @@ from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_ros.protocol import placeholders
 from sceneparser_training.curriculum import templates
 from sceneparser_training.curriculum.absent import AbsentNames
-from sceneparser_training.curriculum.examples import Example
 from sceneparser_training.curriculum.packs import pack, share_out
 from sceneparser_training.curriculum.recipe import read_recipe
 from sceneparser_training.curriculum.samples import Samples
+from sceneparser_training.examples import Example
 
 CONFIG = read_config(STANDIN)
 VOCABULARY = Vocabulary(STANDIN, CONFIG)

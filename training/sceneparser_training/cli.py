@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sceneparser_ros.cli.common import positive, run
+from sceneparser_ros.cli.common import add_recording_arguments, positive, run
 
 _COUNT: dict[str, Any] = {"type": positive, "metavar": "N"}
 _FILE: dict[str, Any] = {"type": Path, "metavar": "FILE"}
@@ -58,11 +58,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     _speed(command("speed", "curriculum.speed:speed", "time training beside stock transformers"))
 
-    teach = command("teach", "teaching:teach", "fit the built-in parser's part heads to part masks")
-    teach.add_argument("annotations", nargs="+", type=Path, metavar="ANNOTATIONS.jsonl")
-    teach.add_argument("--out", type=Path, required=True, metavar="DIR")
-    teach.add_argument("--credit", default="", help="the data's source, kept with the model")
-    teach.add_argument("--overwrite", action="store_true", help="replace a model that is in DIR")
+    _teach(
+        command("teach", "teaching.command:teach", "add objects and parts to the built-in parser")
+    )
+    _label(command("label", "labelling.command:label", "label images, videos and bags with models"))
     return run(program, argv)
 
 
@@ -92,3 +91,52 @@ def _speed(command: argparse.ArgumentParser) -> None:
     add("--repeats", default=2, help="(default: 2)", **_COUNT)
     add("--set", **_SET)
     add("--json", **_JSON)
+
+
+def _teach(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    about = "JSON lines, a COCO or LabelMe .json, or a folder of those"
+    add("annotations", nargs="+", type=Path, metavar="ANNOTATIONS", help=about)
+    add("--out", required=True, **_FOLDER)
+    add(
+        "--base",
+        default="builtin",
+        metavar="M",
+        help="to add to: builtin (the default), a taught folder or none",
+    )
+    add("--names", help="YAML of objects and parts to know by name alone", **_FILE)
+    add("--root", help="where the images are (default: beside the annotations)", **_FOLDER)
+    add("--folds", default=3, help="of cross-validation; 1 skips it (default: 3)", **_COUNT)
+    add("--credit", default="", help="the data's source, kept with the model")
+    add("--skip-bad-lines", **_SKIP)
+    add("--overwrite", action="store_true", help="replace a model that is in DIR")
+    add("--json", **_JSON)
+
+
+def _label(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("inputs", nargs="+", type=Path, metavar="IMAGES", help="images, folders, videos or bags")
+    add("--out", type=Path, required=True, metavar="ANNOTATIONS.jsonl")
+    add("--names", help="YAML of the objects to look for, with their parts and actions", **_FILE)
+    add(
+        "--proposer",
+        default="builtin",
+        metavar="P",
+        help="builtin (the default), or a server's URL",
+    )
+    add(
+        "--grounder",
+        action="append",
+        default=[],
+        metavar="KIND[@THRESHOLD][=MODEL]",
+        help="builtin and siglip (the default), grounding-dino, sam3 or rex-omni; may be repeated",
+    )
+    add(
+        "--segmenter",
+        default="builtin",
+        metavar="KIND[@THRESHOLD][=MODEL]",
+        help="builtin (the default) or sam3",
+    )
+    add("--timeout", type=float, default=120, metavar="S", help="for each question to a server")
+    add("--overwrite", action="store_true", help="replace the annotations if they exist")
+    add_recording_arguments(command, depth=False)

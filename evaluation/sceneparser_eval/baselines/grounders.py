@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from sceneparser_ros.boxes import centre
-from sceneparser_ros.errors import InputError, ModelError
+from sceneparser_ros.errors import InputError, ModelError, NonsenseError
 from sceneparser_ros.hierarchy import Box, Point
 from sceneparser_ros.parsers.base import Parser, Rgb
 from sceneparser_ros.protocol.coordinates import dequantise, read_bins
@@ -43,7 +43,7 @@ class RexOmni:
         text = self._ask(rgb, question.format(", ".join(names)))
         found, asked = _FOUND.findall(text), {plain(name): name for name in names}
         if not found:
-            raise ModelError(f"the answer is not in Rex-Omni's format: {text[:60]!r}")
+            raise NonsenseError(f"the answer is not in Rex-Omni's format: {text[:60]!r}")
         return [
             (asked[plain(name)], dequantise(bins, (rgb.shape[1], len(rgb))))
             for name, groups in found

@@ -1,7 +1,7 @@
 """Objects, parts and points asked for separately, then joined by geometry."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -100,24 +100,22 @@ def load_stitching(model: str | None, names: Path, rex_omni: bool, settings: Any
         stitching.folder = parser.folder
         return stitching
     model = model or "IDEA-Research/Rex-Omni"
-    grounder = _rex_omni(model, Settings.checked(**settings))
+    grounder = RexOmni(rex_omni_asker(model, Settings.checked(**settings)))
     return StitchingParser(f"Rex-Omni {model}", grounder, census)
 
 
-def _rex_omni(model: str, settings: Settings) -> RexOmni:
+def rex_omni_asker(model: str, settings: Settings) -> Callable[[Rgb, str], str]:
     if is_url(model):
         from sceneparser_ros.parsers.remote.parser import RemoteParser
 
         server = RemoteParser(model, settings.model_copy(update={"coordinates": "tokens"}))
-        return RexOmni(lambda rgb, question: server.ask_checkpoint(rgb, question).text)
+        return lambda rgb, question: server.ask_checkpoint(rgb, question).text
 
     from sceneparser_eval.speed.peers import Transformers
     from sceneparser_ros.parsers.devices import pick_device, pick_dtype
 
     device = pick_device(settings.device)
     local = Transformers(model_folder(model), device, pick_dtype(settings.dtype, device))
-    return RexOmni(
-        lambda rgb, question: local.vocabulary.decode(
-            local.generate(Image.fromarray(rgb), [question])[0]
-        )
+    return lambda rgb, question: local.vocabulary.decode(
+        local.generate(Image.fromarray(rgb), [question])[0]
     )

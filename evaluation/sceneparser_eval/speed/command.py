@@ -20,6 +20,7 @@ from rich.console import Console
 from sceneparser_eval.speed import results
 from sceneparser_eval.speed.cases import CASES
 from sceneparser_eval.speed.timing import OURS, Plan, Timings, time_engine, time_floor
+from sceneparser_eval.standin import standin_path
 from sceneparser_eval.standin.widen import widen
 from sceneparser_ros.cli.common import settings_of
 from sceneparser_ros.errors import InputError
@@ -32,8 +33,6 @@ from sceneparser_ros.parsers.settings import Settings
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
-STAND_IN = Path(__file__).parents[3] / "tests/data/standin"
-
 
 def _apart(function: Callable[..., Result], *arguments: Any) -> Result:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -45,9 +44,7 @@ def standin_folder(
     arguments: argparse.Namespace, device: torch.device
 ) -> Iterator[tuple[Path, str]]:
     """The checkpoint to time, as --model and --widen say, and what to call it."""
-    if not arguments.model and not STAND_IN.is_dir():
-        raise InputError("pass --model; the stand-in is in the repository's tests/data/standin")
-    folder = model_folder(arguments.model) if arguments.model else STAND_IN
+    folder = model_folder(arguments.model) if arguments.model else standin_path()
     name, by_default = arguments.model or "stand-in", device.type == "cuda" and not arguments.model
     if not (by_default if arguments.widen is None else arguments.widen):
         yield folder, name

@@ -12,6 +12,7 @@ from sceneparser_eval.rows import Row, predicted_tree
 from sceneparser_eval.speed.cases import CASES
 from sceneparser_eval.speed.timing import OURS, Plan, Timings
 from sceneparser_eval.standin.tabletop import HEIGHT, WIDTH
+from sceneparser_ros.files import finished
 from sceneparser_ros.hierarchy import Scene
 from sceneparser_ros.protocol.answers import to_nodes, to_objects
 
@@ -113,4 +114,5 @@ def draw_chart(rows: list[Record], title: str, path: Path) -> None:
         axes.margins(x=0.15)
         axes.spines[["top", "right"]].set_visible(False)
     panels[-1].set_xlabel("median milliseconds from image to tree")
-    figure.savefig(path, dpi=110)
+    with finished(path) as partial:
+        figure.savefig(partial, format=path.suffix[1:] or "png", dpi=110)

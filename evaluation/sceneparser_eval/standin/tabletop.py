@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from sceneparser_eval.annotations import AffordanceLabel, Annotation, ObjectLabel, PartLabel
 from sceneparser_eval.standin.shapes import KINDS, LYING, UNSEEN, Shape
 from sceneparser_ros.boxes import centre, intersection
+from sceneparser_ros.files import finished
 from sceneparser_ros.hierarchy import Box
 from sceneparser_ros.parsers.base import Rgb
 from sceneparser_ros.protocol.coordinates import Size
@@ -144,5 +145,6 @@ def write_tabletops(
             path, seen = f"images/{number:05}_{frame:04}.png", scene.swayed(frame).enlarged(size)
             cv2.imwrite(str(out / path), seen.draw()[..., ::-1])
             labels.append(seen.annotation(path))
-    (out / "annotations.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(labels))
+    with finished(out / "annotations.jsonl") as file:
+        file.write_bytes(msgspec.json.Encoder().encode_lines(labels))
     return out / "annotations.jsonl"

@@ -1,1 +1,1 @@
-"""The built-in parser: DETR finds objects, and heads on DINOv2 features find their parts."""
+"""The built-in parser: small heads on three frozen networks, DETR, DINOv2 and SigLIP."""

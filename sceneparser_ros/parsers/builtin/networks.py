@@ -1,29 +1,25 @@
 """The two frozen networks: DETR for objects and DINOv2 for patch features."""
 
-import json
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 import transformers
 from PIL import Image
 from torch import Tensor
 
-from sceneparser_ros.hierarchy import Box
-from sceneparser_ros.parsers.devices import pick_dtype
-from sceneparser_ros.parsers.hub import fetch
+from sceneparser_ros.parsers.builtin.coco import BY_ID
 from sceneparser_ros.parsers.pretrained import load_pretrained
+from sceneparser_ros.parsers.tuning import tuned
 
 # Pinned, because the heads were fitted on these weights.
 DETR = ("facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b")
 DINO = ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 
-# DETR lists names, such as door and plate, for ids that COCO never labelled and it never finds.
-_UNTRAINED = {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83}
-NO_NAME = ""
-
 PATCH = 14
-SHORT_SIDE, LONG_SIDE = 480, 800  # at most, for DETR
+SHORT_SIDE, LONG_SIDE = 800, 1333  # at most, for DETR
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 # The published DETR names its backbone as timm does. timm needs torchvision, which must match
@@ -44,77 +40,82 @@ _RESNET_NAMES = {
 }
 
 
-class Detection(NamedTuple):
-    name: str
-    score: float
-    box: Box
+class Proposals(NamedTuple):
+    """What DETR makes of an image."""
+
+    classes: Tensor  # probabilities [queries, names]
+    boxes: Tensor  # [queries, 4], in the image's pixels
+    maps: list[Tensor]  # the backbone's, [1, channels, rows, columns] at strides 8, 16 and 32
 
 
-def network_dtype(name: str, device: torch.device) -> torch.dtype:
-    """bfloat16 doubles the speed on a CPU that has instructions for it, and is slow on others."""
-    has_instructions = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)
-    if name == "auto" and device.type == "cpu" and has_instructions():
-        return torch.bfloat16
-    return pick_dtype(name, device)
+class Features(NamedTuple):
+    """What DINOv2 makes of an image, as unit vectors."""
+
+    whole: Tensor  # [384]
+    patches: Tensor  # [rows, columns, 384]
+    layers: Tensor  # [1, 4 * 384, rows, columns]: the last four layers', as they are
 
 
-def _pixels(image: Image.Image, device: torch.device) -> Tensor:
+def normalised(image: Image.Image, device: torch.device, dtype: torch.dtype) -> Tensor:
     """[1, 3, height, width], normalised."""
     mean, std = (torch.tensor(values, device=device) * 255 for values in (_MEAN, _STD))
-    return ((torch.tensor(np.asarray(image), device=device) - mean) / std)[None].permute(0, 3, 1, 2)
+    pixels = torch.tensor(np.asarray(image), device=device).sub(mean).div_(std)
+    return pixels.to(dtype)[None].permute(0, 3, 1, 2)
+
+
+def load_detr(device: torch.device) -> Any:
+    backbone = transformers.ResNetConfig.from_dict({"out_indices": [2, 3, 4]})
+    config = transformers.DetrConfig(backbone_config=backbone, id2label=dict(enumerate(BY_ID)))
+    kind = transformers.DetrForObjectDetection
+    return load_pretrained(kind, DETR, device, config=config, key_mapping=_RESNET_NAMES)
+
+
+def detr_size(image: Image.Image) -> Image.Image:
+    scale = min(SHORT_SIDE / min(image.size), LONG_SIDE / max(image.size))
+    size = max(round(image.width * scale), 32), max(round(image.height * scale), 32)
+    return image.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
 
 
 class Detector:
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
-        labels = json.loads((fetch(*DETR) / "config.json").read_bytes())["id2label"]
-        config = transformers.DetrConfig(
-            backbone_config=transformers.ResNetConfig(),
-            id2label={int(index): name for index, name in labels.items()},
-        )
-        self.names: list[str] = [
-            NO_NAME if i in _UNTRAINED else labels[str(i)] for i in range(len(labels))
-        ]
-        self._device, self._dtype = device, dtype
-        self._model = load_pretrained(
-            transformers.DetrForObjectDetection,
-            DETR,
-            device,
-            config=config,
-            key_mapping=_RESNET_NAMES,
-        ).to(memory_format=torch.channels_last)
+        self._device, self._dtype, self._model = device, dtype, load_detr(device)
+        self._body = tuned(self._model.model, dtype)  # the last layers stay float32, for the boxes
+        self._places = lru_cache(maxsize=4)(self._body.position_embedding)
 
-    @torch.inference_mode()
-    def __call__(self, image: Image.Image) -> tuple[Tensor, Tensor]:
-        """Class probabilities [queries, names] and boxes [queries, 4] in the image's pixels."""
-        scale = min(SHORT_SIDE / min(image.size), LONG_SIDE / max(image.size))
-        size = (max(round(image.width * scale), 32), max(round(image.height * scale), 32))
-        pixels = _pixels(image.resize(size, Image.Resampling.BILINEAR, None, 2), self._device)
-        with torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
-            hidden = self._model.model(pixels).last_hidden_state[0].float()
+    @torch.no_grad()
+    def __call__(self, image: Image.Image) -> Proposals:
+        pixels, body = normalised(detr_size(image), self._device, self._dtype), self._body
+        maps = body.backbone.model(pixels).feature_maps
+        # DetrModel's own steps, but with no mask, and with positions computed in float32.
+        places = self._places(maps[-1].shape, self._device, torch.float32).flatten(2).mT
+        shared = {"spatial_position_embeddings": places.to(self._dtype)}
+        seen = body.encoder(inputs_embeds=body.input_projection(maps[-1]).flatten(2).mT, **shared)
+        queries = body.query_position_embeddings.weight[None]
+        decoded = body.decoder(
+            inputs_embeds=torch.zeros_like(queries),
+            object_queries_position_embeddings=queries,
+            encoder_hidden_states=seen.last_hidden_state,
+            **shared,
+        )
+        hidden = decoded.last_hidden_state[0].float()
         centres, sizes = self._model.bbox_predictor(hidden).sigmoid().cpu().chunk(2, dim=-1)
         corners = torch.cat([centres - sizes / 2, centres + sizes / 2], dim=-1).clamp(0, 1)
         classes = self._model.class_labels_classifier(hidden).softmax(-1)[:, :-1]
-        return classes.cpu(), corners * torch.tensor(image.size * 2)
-
-    def detect(self, image: Image.Image, least: float) -> list[Detection]:
-        classes, boxes = self(image)
-        scores, indices = classes.max(-1)
-        return [
-            Detection(self.names[index], score, tuple(box))
-            for index, score, box in zip(indices, scores.tolist(), boxes.tolist(), strict=True)
-            if score >= least and self.names[index] != NO_NAME
-        ]
+        return Proposals(classes.cpu(), corners * torch.tensor(image.size * 2), list(maps))
 
 
 class Encoder:
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
         self._device, self._dtype = device, dtype
-        self._model = load_pretrained(transformers.Dinov2Model, DINO, device)
+        self._model = tuned(load_pretrained(transformers.Dinov2Model, DINO, device), dtype)
 
-    @torch.inference_mode()
-    def __call__(self, image: Image.Image) -> Tensor:
-        """Unit features [rows, columns, 384], for sides that are multiples of PATCH."""
-        with torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32):
-            hidden = self._model(_pixels(image, self._device)).last_hidden_state[0, 1:]
-        features = torch.nn.functional.normalize(hidden.float(), dim=-1)
-        return features.reshape(image.height // PATCH, image.width // PATCH, -1).cpu()
+    @torch.no_grad()
+    def __call__(self, image: Image.Image) -> Features:
+        """For sides that are multiples of PATCH."""
+        grid = image.height // PATCH, image.width // PATCH
+        output = self._model(
+            normalised(image, self._device, self._dtype), output_hidden_states=True
+        )
+        last = F.normalize(output.last_hidden_state[0].float(), dim=-1).cpu()
+        layers = torch.cat(output.hidden_states[-4:], -1)[:, 1:].unflatten(1, grid)
+        return Features(last[0], last[1:].unflatten(0, grid), layers.permute(0, 3, 1, 2))

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sceneparser_ros.hierarchy import Affordance, Box, Part
-from sceneparser_ros.parsers.builtin.heads import PartHead
+from sceneparser_ros.parsers.builtin.manifest import PartHead
 
 PRESENT = 0.6  # a part's peak
 PRESENT_FROM_ONE = 0.8  # if it was taught from one photograph
 EXTENT = 0.45  # what still belongs to a part that is present
+_NESTED = 0.9  # the peak of a part that lies within another, and counts although that is surer
 _WALL = 0.72  # of a body's height, from the top
 _ZOOM = 4  # cells along a patch's side
 _SIDE_PIECE = 0.4  # of the main piece's mass: scissors have two handles
@@ -30,7 +31,7 @@ def find_parts(
     owner = fine.argmax(axis=2)
     parts = []
     for index, head in enumerate(heads):
-        heat = np.where(owner == index, fine[..., index], 0)
+        heat = _claim(fine, owner, index)
         if heat.max() < (PRESENT if head.photographs > 1 else PRESENT_FROM_ONE):
             continue
         pieces = cv2.connectedComponents((heat >= EXTENT).astype(np.uint8))[1].astype(np.int64)
@@ -45,10 +46,23 @@ def find_parts(
                 part_name=head.part,
                 score=heat.max(),
                 bbox=np.clip(bounds, box[:2] * 2, box[2:] * 2).tolist(),
-                affordances=[Affordance(action=head.action, score=heat[row, column], point=point)],
+                affordances=[
+                    Affordance(action=a, score=heat[row, column], point=point) for a in head.actions
+                ],
             )
         )
     return parts
+
+
+def _claim(maps: np.ndarray, owner: np.ndarray, index: int) -> np.ndarray:
+    """The cells where this head is the surest; or all of its own, for a part within another."""
+    own = maps[..., index]
+    if own.max() > _NESTED:
+        owners = np.bincount(owner[own >= EXTENT])
+        around = (maps[..., owners.argmax()] >= EXTENT).sum()
+        if owners.argmax() != index and around > 2 * owners.sum():
+            return own
+    return np.where(owner == index, own, 0)
 
 
 def _best_cell(piece: NDArray[np.bool_], heat: np.ndarray, *, low: bool) -> tuple[int, int]:

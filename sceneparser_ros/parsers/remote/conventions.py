@@ -1,12 +1,16 @@
 """How families of multimodal models write coordinates."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sceneparser_ros.errors import ModelError
 from sceneparser_ros.protocol.coordinates import BINS, Bins, Size
+from sceneparser_ros.protocol.images import PixelLimits
 
 TOKENS = "tokens"  # our checkpoints' and Rex-Omni's <0> to <999>
+# Small enough that servers do not shrink it again, which would move pixel coordinates.
+GENERAL_LIMITS = PixelLimits(max_pixels=768 * 768)
 _SLACK = 0.05  # of the image: models overshoot an edge a little
 
 
@@ -20,6 +24,14 @@ class Convention:
         unit = "in pixels of this {}x{} image".format(*size)
         unit = f"scaled from 0 to {self.span:g}" if self.span else unit
         return f"A bbox is [{box}] and a point is [{point}], {unit}, from the top left corner."
+
+    def numbers(self, pixels: Sequence[float], source: Size, sent: Size) -> list[float]:
+        """A place in the source image, as this convention writes it."""
+        scaled = [v / source[i % 2] * (self.span or sent[i % 2]) for i, v in enumerate(pixels)]
+        return [
+            round(scaled[i ^ self.y_first], 3 if self.span == 1 else None)
+            for i in range(len(scaled))
+        ]
 
     def bins(self, place: object, size: Size) -> Bins:
         """Raises if the numbers cannot be in this convention, which would spoil the others too."""

@@ -13,7 +13,12 @@ from sceneparser_ros.hierarchy import Answer, Scene, Stats
 from sceneparser_ros.parsers.answers import answer_from, failed_answer, scene_from
 from sceneparser_ros.parsers.base import Parser, Request, Rgb, raise_if_cancelled
 from sceneparser_ros.parsers.remote.client import Client, Reply, image_part
-from sceneparser_ros.parsers.remote.conventions import CONVENTIONS, TOKENS, convention_of
+from sceneparser_ros.parsers.remote.conventions import (
+    CONVENTIONS,
+    GENERAL_LIMITS,
+    TOKENS,
+    convention_of,
+)
 from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.protocol import prompts
 from sceneparser_ros.protocol.answers import is_whole, read_nodes
@@ -23,8 +28,6 @@ from sceneparser_ros.protocol.images import CELL, PixelLimits, model_size, resiz
 log = logging.getLogger(__name__)
 
 REQUESTS_AT_ONCE = 4
-# Small enough that servers do not shrink it again, which would move pixel coordinates.
-_GENERAL_PIXELS = 768 * 768
 
 _TASK = """{what}
 For each object give its name, its bbox and its functional parts. For each part give its name, \
@@ -55,7 +58,8 @@ class RemoteParser(Parser):
         self._max_tokens = settings.max_tokens
         chosen = settings.coordinates
         self._coordinates = convention_of(self._client.model) if chosen == "auto" else chosen
-        usual = PixelLimits().max_pixels if self._coordinates == TOKENS else _GENERAL_PIXELS
+        self.is_checkpoint = self._coordinates == TOKENS
+        usual = PixelLimits().max_pixels if self.is_checkpoint else GENERAL_LIMITS.max_pixels
         self._limits = PixelLimits(max_pixels=settings.max_pixels or usual)
         log.info("model %s, with coordinates as %s", self.name, self._coordinates)
 
@@ -97,7 +101,7 @@ class RemoteParser(Parser):
         raise_if_cancelled(cancel)
         reply = Reply("", False, 0)
         try:
-            if self._coordinates == TOKENS:
+            if self.is_checkpoint:
                 reply = self.ask_checkpoint(request.rgb, prompts.question(target), cancel)
                 nodes = read_nodes(reply.text)
             else:

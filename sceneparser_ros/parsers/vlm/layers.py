@@ -1,6 +1,5 @@
 """Pieces that the vision tower and the language model share."""
 
-import platform
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sceneparser_ros.errors import ModelError
+from sceneparser_ros.parsers.tuning import dense
 from sceneparser_ros.parsers.vlm.kernels import Kernels, fastest_kernels
 from sceneparser_ros.parsers.vlm.weights import Weights
 
@@ -93,20 +93,6 @@ class LayerLoader(Layers):
         contract = self.linear({f"{name}.down_proj": width}, inner, bias=bias, pad=(0, spare))
         swiglu = self.kernels.swiglu
         return lambda x: contract(swiglu(*expand(x).chunk(2, dim=-1)))
-
-
-def dense(weight: Tensor, bias: Tensor | None = None, *, shared: bool = False) -> Linear:
-    """A plain linear layer. Unless the weight is `shared`, it may be rearranged for speed."""
-    onednn = torch.ops.mkldnn
-    on_x86 = (
-        weight.is_cpu and platform.machine() == "x86_64" and torch.backends.mkldnn.is_available()
-    )
-    bf16 = on_x86 and weight.dtype == torch.bfloat16 and onednn._is_mkldnn_bf16_supported()
-    if not (bf16 or (on_x86 and weight.dtype == torch.float32)):
-        return partial(F.linear, weight=weight, bias=bias)
-    # The kernels that torch.compile picks: two to three times F.linear's speed on AMD processors.
-    packed = weight if shared else onednn._reorder_linear_weight(weight, 64)
-    return lambda x: onednn._linear_pointwise(x, packed, bias, "none", [], "")
 
 
 def _quantized(weight: Tensor, bias: Tensor | None, kind: str) -> Linear:

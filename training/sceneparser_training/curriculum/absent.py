@@ -2,20 +2,14 @@
 
 import random
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 from sceneparser_eval.annotations import Annotation
-from sceneparser_ros.words import name_forms, plain
+from sceneparser_ros.words import plain, related
 
 SAME_MEANING = (
     0.45  # cosine. Low, since leaving a name out costs nothing and a synonym teaches lies
 )
 _TRIES = 20
-
-
-@lru_cache(maxsize=1 << 16)
-def _words(name: str) -> frozenset[str]:
-    return frozenset(form for word in [name, *plain(name).split()] for form in name_forms(word))
 
 
 def _names(annotation: Annotation) -> set[str]:
@@ -44,7 +38,7 @@ class AbsentNames:
     def _may_be(self, name: str, present: Iterable[str]) -> bool:
         vectors = self._vectors
         return any(
-            _words(name) & _words(other)
+            related(name, other)
             or (vectors and vectors[plain(name)] @ vectors[plain(other)] > SAME_MEANING)
             for other in present
         )

@@ -6,15 +6,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from sceneparser_ros.errors import InputError, naming
 from sceneparser_ros.parsers.settings import Checked
 from sceneparser_ros.protocol.formats import Format
+from sceneparser_training.yaml_files import parse_yaml, read_yaml
 
 Share = Annotated[float, Field(ge=0, le=1)]
-MAX_FILE_BYTES = 1 << 16
 _MAX_EXTENDS = 8
 
 
@@ -92,7 +90,7 @@ def read_recipe(path: Path, assignments: Sequence[str] = (), **given: object) ->
         with naming(f"--set {assignment}"):
             if not equals:
                 raise InputError("expected KEY=VALUE")
-            values[key.strip()] = _yaml(text)
+            values[key.strip()] = parse_yaml(text)
     with naming(path):
         return Recipe.checked(**values | {k: v for k, v in given.items() if v is not None})
 
@@ -104,20 +102,9 @@ def _read(name: Path, beside: Path, depth: int) -> dict[str, Any]:
     with naming(path or beside / name):
         if path is None:
             raise InputError("no such file; the shipped ones are paper, recommended and lora")
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"a configuration may have {MAX_FILE_BYTES:,} bytes at most")
-        values = _yaml(path.read_bytes())
-        if not isinstance(values, dict):
-            raise InputError("expected lines of the form `key: value`")
+        values = read_yaml(path)
         if not depth:
             raise InputError("`extends` goes round in a circle")
     base = values.pop("extends", None)
     earlier = _read(Path(str(base)), path.parent, depth - 1) if base else {}
-    return earlier | {str(key): value for key, value in values.items()}
-
-
-def _yaml(text: str | bytes) -> Any:
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, RecursionError, ValueError) as error:
-        raise InputError(" ".join(str(error).split("\n\n")[0].split())[:300]) from None
+    return earlier | values

@@ -26,7 +26,6 @@ from sceneparser_ros.parsers.vlm.kernels import Kernels, has_triton
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_ros.pipeline.batches import read_ahead
 from sceneparser_training.curriculum.description import write_description
-from sceneparser_training.curriculum.examples import read_examples
 from sceneparser_training.curriculum.folder import RunFolder
 from sceneparser_training.curriculum.memory import Budget, spare_bytes
 from sceneparser_training.curriculum.models import load_model, save_model
@@ -36,6 +35,7 @@ from sceneparser_training.curriculum.packs import Pack, answer_tokens, pack, sha
 from sceneparser_training.curriculum.recipe import Recipe
 from sceneparser_training.curriculum.samples import Sample, Samples
 from sceneparser_training.curriculum.validation import Validation
+from sceneparser_training.examples import read_examples
 from sceneparser_training.processes import Processes
 
 log = logging.getLogger(__name__)

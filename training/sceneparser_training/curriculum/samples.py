@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from sceneparser_eval.annotations import AffordanceLabel, ObjectLabel, PartLabel
-from sceneparser_ros.boxes import centre
+from sceneparser_eval.annotations import AffordanceLabel, ObjectLabel, PartLabel, as_object
 from sceneparser_ros.errors import InputError, naming
-from sceneparser_ros.hierarchy import Affordance, Object, Part
 from sceneparser_ros.parsers.base import Rgb
 from sceneparser_ros.parsers.vlm.config import Config
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
@@ -24,8 +22,8 @@ from sceneparser_ros.protocol.placeholders import with_placeholders, without_pla
 from sceneparser_ros.sensors.images import decode_image, read_image
 from sceneparser_training.curriculum import templates
 from sceneparser_training.curriculum.absent import AbsentNames
-from sceneparser_training.curriculum.examples import Example, warn
 from sceneparser_training.curriculum.recipe import Recipe
+from sceneparser_training.examples import Example, warn
 
 
 class Sample(NamedTuple):
@@ -35,18 +33,6 @@ class Sample(NamedTuple):
     image_start: int
     answer_start: int  # the loss covers every token from here on
     pseudo: bool
-
-
-def _tree(label: ObjectLabel) -> Object:
-    parts = []
-    for part in label.parts or ():
-        affordances = [
-            Affordance(action=a.action or "", point=points[0])
-            for a in part.affordances or ()
-            if (points := a.sampled_points or (a.affordance_bbox and [centre(a.affordance_bbox)]))
-        ]
-        parts.append(Part(part_name=part.part_name, bbox=part.part_bbox, affordances=affordances))
-    return Object(name=label.phrase, bbox=label.object_bbox, parts=parts)
 
 
 class Samples:
@@ -153,7 +139,7 @@ class Samples:
         tokens = self._before_image + [vocabulary.image] * math.prod(grid) + self._after_image
         tokens += vocabulary.encode(prompts.question(target, template)) + self._after_question
         answer_start, labels = len(tokens), example.annotation.objects or ()
-        objects = without_placeholders([_tree(o) for o in labels if target in (None, o.phrase)])
+        objects = without_placeholders([as_object(o) for o in labels if target in (None, o.phrase)])
         nodes = to_nodes(with_placeholders(objects) if pseudo else objects, example.size)
         # Piece by piece, so that a label such as "<12>" stays text.
         before, quote = ROOT, ""

@@ -24,7 +24,6 @@ from sceneparser_ros.parsers.pretrained import load_pretrained
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_training.curriculum.description import write_description
-from sceneparser_training.curriculum.examples import read_examples
 from sceneparser_training.curriculum.memory import Budget, spare_bytes
 from sceneparser_training.curriculum.models import load_model, unpadded
 from sceneparser_training.curriculum.network import Network
@@ -33,6 +32,7 @@ from sceneparser_training.curriculum.packs import answer_tokens, pack, share_out
 from sceneparser_training.curriculum.recipe import read_recipe, shipped
 from sceneparser_training.curriculum.run import training_dtype, training_kernels
 from sceneparser_training.curriculum.samples import Sample, Samples
+from sceneparser_training.examples import read_examples
 
 SIZE = (1232, 924)  # 1,452 image tokens, so that a sample has about 1,600
 Gradients = dict[str, Tensor]

@@ -15,9 +15,9 @@ from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.parsers.vlm.kernels import Kernels
 from sceneparser_ros.parsers.vlm.parser import VlmParser
 from sceneparser_ros.pipeline.batches import read_ahead
-from sceneparser_training.curriculum.examples import Example, read_examples
 from sceneparser_training.curriculum.network import LiveLayers
 from sceneparser_training.curriculum.recipe import Recipe
+from sceneparser_training.examples import Example, read_examples
 from sceneparser_training.processes import Processes
 
 HELD_OUT = 20  # one image in so many, where there is no validation file

@@ -1,0 +1,1 @@
+"""The paper's planning probe, as a measurement."""

@@ -1,0 +1,23 @@
+"""`sceneparser vocabulary`."""
+
+import argparse
+import json
+
+from sceneparser_ros.errors import InputError
+from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED, read_manifest
+from sceneparser_ros.parsers.loading import BUILTIN, model_folder
+from sceneparser_ros.words import OBJECTS
+
+
+def vocabulary(arguments: argparse.Namespace) -> None:
+    folder = SHIPPED if arguments.model == BUILTIN else model_folder(arguments.model)
+    if not (folder / MANIFEST).exists():
+        raise InputError(f"{arguments.model} is not a taught model; a checkpoint takes any name")
+    words = read_manifest(folder).vocabulary()
+    if arguments.json:
+        print(json.dumps(words, indent=1))
+        return
+    for name, parts in words.items():
+        synonyms = f" ({', '.join(OBJECTS[name])})" if name in OBJECTS else ""
+        listed = "; ".join(" > ".join(filter(None, [p, ", ".join(a)])) for p, a in parts.items())
+        print(f"{name}{synonyms}: {listed}".removesuffix(": "))

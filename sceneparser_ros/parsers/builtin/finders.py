@@ -1,0 +1,122 @@
+"""The ways in which the built-in parser finds objects."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from sceneparser_ros.boxes import area, intersection, iou
+from sceneparser_ros.hierarchy import Box, Part
+from sceneparser_ros.parsers.builtin.coco import BY_ID, COCO
+from sceneparser_ros.parsers.builtin.heads import Heads
+from sceneparser_ros.parsers.builtin.naming import chances
+from sceneparser_ros.parsers.builtin.view import View
+
+SURE = 0.9  # DETR's score that needs no second opinion
+_HINT = 0.1  # and the least that is worth one
+_NAMED, _NAMED_UNASKED = 0.2, 0.7  # SigLIP's chance for a target, and for a name of its own choice
+_SPOT, _LOOK = 0.5, 0.5
+_MOST_SPOTS = 8
+
+
+class Detection(NamedTuple):
+    name: str
+    score: float
+    box: Box
+    parts: list[Part] = []  # that were found with it  # noqa: RUF012
+
+
+def distinct(detections: Iterable[Detection], inside: float = 0.9) -> list[Detection]:
+    """Without the less sure of two detections of one thing."""
+
+    def same(a: Detection, b: Detection) -> bool:
+        nested = intersection(a.box, b.box) > inside * min(area(a.box), area(b.box))
+        return iou(a.box, b.box) > 0.7 or (nested and a.name == b.name)
+
+    kept: list[Detection] = []
+    for detection in sorted(detections, key=lambda d: -d.score):
+        if area(detection.box) and not any(same(detection, other) for other in kept):
+            kept.append(detection)
+    return kept
+
+
+def by_detr(view: View) -> list[Detection]:
+    classes, boxes, _ = view.proposals
+    scores, indices = classes.max(-1)
+    return distinct(
+        Detection(BY_ID[index], score, tuple(box))
+        for index, score, box in zip(indices, scores.tolist(), boxes.tolist(), strict=True)
+        if score >= SURE and BY_ID[index] in COCO
+    )
+
+
+def _ranked(view: View, merit: Tensor, least: float) -> Iterator[Box]:
+    """DETR's boxes by their merit [queries], without near repeats."""
+    given: list[Box] = []
+    for index in merit.argsort(descending=True)[: int((merit > least).sum())]:
+        box = tuple(view.proposals.boxes[index].tolist())
+        if area(box) > 1 and all(iou(box, other) < 0.6 for other in given):
+            given.append(box)
+            yield box
+
+
+def salient(view: View) -> Iterator[Box]:
+    """Boxes that hold something, of whatever kind. The large and sure come first."""
+    classes, boxes, _ = view.proposals
+    share = (boxes[:, 2:] - boxes[:, :2]).prod(1) / (view.image.width * view.image.height)
+    return _ranked(view, classes.sum(1) * share**0.25, 0.02)
+
+
+def by_name(
+    view: View, name: str, names: Sequence[str], texts: Tensor, looks: int = 3
+) -> list[Detection]:
+    """SigLIP's second look for a target, which is one of `names`, at a few likely boxes."""
+    hinted = []
+    if name in COCO:
+        hinted = list(islice(_ranked(view, view.proposals.classes[:, BY_ID.index(name)], _HINT), 2))
+    others = islice(salient(view), 1 if name in COCO else looks)
+    boxes = hinted + [box for box in others if all(iou(box, other) < 0.6 for other in hinted)]
+
+    def judged(box: Box) -> Detection:
+        return Detection(
+            name, float(chances(view.meaning(box), names, texts, name)[names.index(name)]), box
+        )
+
+    found = [detection for detection in map(judged, boxes) if detection.score > _NAMED]
+    if found or name in COCO:
+        # A crop takes in its neighbours, so of boxes that overlap, only the best is the thing.
+        return distinct(found, inside=0.25)
+    close_up = judged((0, 0, *view.image.size))  # DETR sees nothing in a thing that fills the image
+    return [close_up] if close_up.score > _NAMED_UNASKED else []
+
+
+def unasked(
+    view: View, wanted: Collection[str], names: Sequence[str], texts: Tensor
+) -> list[Detection]:
+    """SigLIP's name for the most salient thing, unless DETR is sure of that."""
+    classes, boxes, _ = view.proposals
+    for box in islice(salient(view), 1):
+        score, guess = classes[(boxes == torch.tensor(box)).all(1)][0].max(0)
+        if score < SURE and BY_ID[guess] != "dining table":  # which most tabletop images are of
+            chance, index = chances(view.meaning(box), names, texts).max(0)
+            if chance > _NAMED_UNASKED and names[int(index)] in wanted:
+                return [Detection(names[int(index)], float(chance), box)]
+    return []
+
+
+def by_example(view: View, name: str, spot: Heads, look: Heads) -> list[Detection]:
+    """Patches that look like the object's mark a place, whose crop must look like it too."""
+    heat = cv2.resize(spot(view.features.patches)[..., 0].numpy(), None, fx=2, fy=2)
+    count, pieces, bounds, _ = cv2.connectedComponentsWithStats((heat > _SPOT).astype(np.uint8))
+    mass = np.bincount(pieces.ravel().astype(int), (heat - _SPOT).clip(0).ravel(), count)
+    scale, found = np.divide(view.image.size, heat.shape[::-1]), []
+    for piece in np.argsort(-mass)[: min(count - 1, _MOST_SPOTS)]:
+        if piece and mass[piece] > max(mass.max() / 20, 0.5):
+            corner, sides = bounds[piece, :2] * scale, bounds[piece, 2:4] * scale
+            box: Box = tuple(np.concatenate([corner, corner + sides]).tolist())
+            found.append(Detection(name, float(look(view.crop(box)[1].whole)), box))
+    return distinct(detection for detection in found if detection.score > _LOOK)

@@ -1,0 +1,75 @@
+"""The names that a taught folder knows. Reading them needs no torch."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from sceneparser_ros.errors import ModelError
+from sceneparser_ros.parsers.builtin.coco import COCO
+
+SHIPPED = Path(__file__).parent / "taught"
+MANIFEST = "heads.json"
+ANY = "*"  # the object of a head that was fitted on that part of every object
+
+
+class PartHead(BaseModel):
+    object: str
+    part: str
+    action: str  # empty if it has none
+    also: list[str] = []  # further actions at the same place
+    photographs: int  # that it was fitted on
+
+    @property
+    def actions(self) -> list[str]:
+        return [self.action, *self.also] if self.action else []
+
+
+class Net(BaseModel):
+    """What one `BoxNet` finds."""
+
+    objects: list[str]
+    parts: list[PartHead]
+
+
+class Manifest(BaseModel):
+    format: Literal[1, 2] = 2
+    credit: str = ""
+    parts: list[PartHead] = []
+    borrowed: dict[str, dict[str, str]] = {}  # object -> part of ANY object -> action
+    # Beside DETR's, objects are found in three ways: by name, from a few photographs, from many.
+    named: list[str] = []
+    shown: list[str] = []
+    nets: list[Net] = []
+    names: list[str] = []  # all that SigLIP chooses among
+
+    def vocabulary(self) -> dict[str, dict[str, list[str]]]:
+        """Each object's parts, and their actions."""
+        counted = [name for net in self.nets for name in net.objects]
+        names = sorted({*COCO, *self.named, *self.shown, *counted})
+        words = {name: {head.part: head.actions for head in self.parts_of(name)} for name in names}
+        for head in (head for net in self.nets for head in net.parts):
+            words[head.object][head.part] = head.actions
+        return words
+
+    def parts_of(self, name: str) -> list[PartHead]:
+        own = [head for head in self.parts if head.object == name]
+        lent = {
+            p: a for p, a in self.borrowed.get(name, {}).items() if all(h.part != p for h in own)
+        }
+        return own + [head for part, action in lent.items() if (head := self.lent(part, action))]
+
+    def lent(self, part: str, action: str) -> PartHead | None:
+        shared = (head for head in self.parts if (head.object, head.part) == (ANY, part))
+        return next((h.model_copy(update={"action": action, "also": []}) for h in shared), None)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        return Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    except ValidationError as error:
+        first = error.errors()[0]
+        later = "; a later version may have written it" * (first["loc"] == ("format",))
+        raise ModelError(f"{folder / MANIFEST}: {first['loc']}: {first['msg']}{later}") from None
+    except OSError as error:
+        raise ModelError(f"{folder / MANIFEST}: {error.strerror}") from None

@@ -1,0 +1,60 @@
+"""One image, and what the networks make of it. Each runs only if something asks, and only once."""
+
+import math
+from functools import cached_property
+from threading import Event
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.parsers.base import raise_if_cancelled
+from sceneparser_ros.parsers.builtin.crops import Crop
+from sceneparser_ros.parsers.builtin.naming import Namer
+from sceneparser_ros.parsers.builtin.networks import PATCH, Detector, Encoder, Features, Proposals
+from sceneparser_ros.parsers.tuning import network_dtype
+
+_PATCHES = 1036  # of a whole image: 37 by 28 at 4:3
+
+
+class Networks:
+    def __init__(self, device: torch.device, dtype_name: str = "auto") -> None:
+        self.device, self.dtype = device, network_dtype(dtype_name, device)
+        self.detector, self.encoder = Detector(device, self.dtype), Encoder(device, self.dtype)
+        self.namer = Namer(device, self.dtype)
+
+
+class View:
+    def __init__(self, networks: Networks, image: Image.Image, cancel: Event | None = None) -> None:
+        self.image, self._networks, self._cancel = image, networks, cancel
+        self._crops: dict[Box, tuple[Crop, Features]] = {}
+        self._meanings: dict[Box, Tensor] = {}
+
+    @property
+    def networks(self) -> Networks:
+        raise_if_cancelled(self._cancel)
+        return self._networks
+
+    @cached_property
+    def proposals(self) -> Proposals:
+        return self.networks.detector(self.image)
+
+    @cached_property
+    def features(self) -> Features:
+        scale = math.sqrt(_PATCHES / (self.image.width * self.image.height))
+        width, height = (max(round(side * scale), 1) * PATCH for side in self.image.size)
+        resized = self.image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=2)
+        return self.networks.encoder(resized)
+
+    def crop(self, box: Box) -> tuple[Crop, Features]:
+        if box not in self._crops:
+            crop = Crop.around(box, self.image.size)
+            self._crops[box] = crop, self.networks.encoder(crop.picture(self.image))
+        return self._crops[box]
+
+    def meaning(self, box: Box) -> Tensor:
+        """SigLIP's unit vector of what the box holds."""
+        if box not in self._meanings:
+            [self._meanings[box]] = self.networks.namer.pictures(self.image, [box])
+        return self._meanings[box]

@@ -1,0 +1,59 @@
+"""From a planner's name to a planner, and from an image to the scene that a task needs."""
+
+from sceneparser_ros.boxes import iou
+from sceneparser_ros.errors import InputError
+from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.parsers.base import MAX_TARGETS, Parser, Rgb
+from sceneparser_ros.parsers.loading import is_url
+from sceneparser_ros.planning.clauses import read_task
+from sceneparser_ros.planning.plans import Planner
+from sceneparser_ros.words import matching_objects
+
+LOCAL = "local"
+
+
+def load_planner(
+    planner: str | None = None,
+    *,
+    hierarchy: bool = True,
+    timeout: float = 120,
+    max_tokens: int = 2048,
+) -> Planner:
+    """`local`, the default, or an OpenAI-compatible server's URL."""
+    if is_url(planner):
+        from sceneparser_ros.planning.remote import RemotePlanner
+
+        return RemotePlanner(
+            str(planner), hierarchy=hierarchy, timeout=timeout, max_tokens=max_tokens
+        )
+    if (planner or LOCAL) != LOCAL or not hierarchy:
+        raise InputError(f"expected a server's URL, or {LOCAL} with the hierarchy; not {planner!r}")
+    from sceneparser_ros.planning.local import LocalPlanner
+
+    return LocalPlanner()
+
+
+def scene_for(task: str, parser: Parser, rgb: Rgb) -> Scene:
+    """The whole scene. A parser that lists its names looks again for those that the task uses."""
+    scene = parser.parse(rgb)
+    named = {
+        name
+        for clause in read_task(task)
+        for phrase in clause.phrases
+        for name in next(
+            filter(
+                None,
+                (
+                    matching_objects(" ".join(phrase.words[n:]), parser.names)
+                    for n in range(len(phrase.words))
+                ),
+            ),
+            [],
+        )
+    }
+    if (missing := sorted(named - {o.name for o in scene.objects})) and scene.status != "failed":
+        found = parser.parse(rgb, missing[:MAX_TARGETS]).objects
+        scene.objects = found + [
+            o for o in scene.objects if all(iou(o.bbox, f.bbox) < 0.7 for f in found)
+        ]
+    return scene

@@ -1,0 +1,1 @@
+"""The paper's data engine: from unlabelled pictures to model-labelled annotations."""

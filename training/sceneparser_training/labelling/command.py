@@ -1,0 +1,148 @@
+"""`sceneparser-train label`."""
+
+import argparse
+import hashlib
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import torch
+from PIL import Image
+
+from sceneparser_eval.annotations import AffordanceLabel, Annotation, ObjectLabel, PartLabel
+from sceneparser_eval.output import show
+from sceneparser_ros.cli.common import progress_bar, selection_of
+from sceneparser_ros.errors import InputError, ModelError, NonsenseError
+from sceneparser_ros.files import finished, refuse_overwriting
+from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.parsers.base import Request
+from sceneparser_ros.pipeline.options import Options
+from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.sensors.inputs import is_recording, list_files, read_frames
+from sceneparser_ros.sensors.selection import Selection
+from sceneparser_training.labelling.crew import assemble
+from sceneparser_training.labelling.engine import Engine, Thing
+from sceneparser_training.labelling.sheets import write_sheets
+from sceneparser_training.labelling.store import Store, digest
+from sceneparser_training.names import read_names
+from sceneparser_training.processes import Processes, processes
+
+log = logging.getLogger(__name__)
+
+_LEFT_OUT = "image: unreadable, or answered with nonsense"
+
+
+class _Labels(msgspec.Struct):
+    objects: list[ObjectLabel]
+    removed: dict[str, int]
+
+
+class _Line(Annotation, omit_defaults=True):
+    labelled_by: str = ""
+    models: list[str] = []  # noqa: RUF012
+
+
+@torch.no_grad()
+def label(arguments: argparse.Namespace) -> int:
+    out, files, names = arguments.out, list_files(arguments.inputs), read_names(arguments.names)
+    refuse_overwriting(out, files)
+    if out.exists() and not arguments.overwrite:
+        raise InputError(f"{out} exists, and may hold corrections; pass --overwrite to replace it")
+    store, selection = Store(out), replace(selection_of(arguments), depth_topic="none")
+    lines: dict[tuple[int, int], _Line] = {}
+    removed: Counter[str] = Counter()
+    with processes(arguments.device) as here, progress_bar(hidden=here.rank > 0) as progress:
+        engine, models = assemble(arguments, names, store, here.device)
+        identity, fault = digest(models, names), None
+        total = None if any(map(is_recording, files)) else len(files[here.rank :: here.count])
+        for place, frame in progress.track(
+            _share(files, selection, here), total, description="labelling"
+        ):
+            try:
+                image, labels = _label(frame, engine, store, identity)
+            except (InputError, NonsenseError) as error:
+                log.error("%s: %s", frame.image_path, error)
+                removed[_LEFT_OUT] += 1
+                continue
+            except ModelError as error:
+                fault = f"{error}. Nothing is lost: the same command goes on from here"
+                break
+            path = os.path.relpath(image.resolve(), out.resolve().parent)
+            lines[place] = _Line(path, labels.objects, frame.stamp_ns, "model", models)
+            removed.update(labels.removed)
+        shares = here.gather((lines, removed, fault))
+    if faults := [fault for *_, fault in shares if fault]:
+        raise ModelError(faults[0])
+    if here.rank:
+        return 0
+    ordered = [line for _, line in sorted(item for share, *_ in shares for item in share.items())]
+    removed = sum((counts for _, counts, _ in shares), Counter[str]())
+    if not ordered:
+        raise InputError("no image could be labelled")
+    _finish(ordered, removed, out, store)
+    return int(_LEFT_OUT in removed)
+
+
+def _share(
+    files: Sequence[Path], selection: Selection, here: Processes
+) -> Iterator[tuple[tuple[int, int], Frame]]:
+    for index, file in enumerate(files):
+        if is_recording(file) or index % here.count == here.rank:
+            for number, frame in enumerate(read_frames([file], selection, Options())):
+                if (index + number) % here.count == here.rank:
+                    yield (index, number), frame
+
+
+def _label(frame: Frame, engine: Engine, store: Store, identity: str) -> tuple[Path, _Labels]:
+    if frame.rgb is None:
+        raise InputError(frame.error)
+    image = Image.fromarray(Request(frame.rgb).rgb)
+    pixels = digest(image.size, hashlib.sha256(image.tobytes()).hexdigest())
+    path, key = Path(str(frame.image_path)), digest(identity, pixels)
+    if frame.stamp_ns is not None and not (path := store.folder / f"frames/{pixels}.jpg").exists():
+        store.write(f"frames/{pixels}.jpg", image)
+    done = store.folder / f"done/{key}.json"
+    if not done.exists():
+        things, removed = engine(image)
+        objects = [_object(thing, store, f"masks/{key}-{n}") for n, thing in enumerate(things)]
+        store.write(f"done/{key}.json", msgspec.json.encode(_Labels(objects, +removed)))
+    return path, msgspec.json.decode(done.read_bytes(), type=_Labels)
+
+
+def _object(thing: Thing, store: Store, prefix: str) -> ObjectLabel:
+    def rounded(box: Box) -> Box:
+        return round(box[0], 1), round(box[1], 1), round(box[2], 1), round(box[3], 1)
+
+    cutout, parts = thing.cutout, []
+    for p, piece in enumerate(thing.pieces):
+        affordances = []
+        for a, (action, box, points, mask) in enumerate(piece.spots):
+            whole = Image.new("1", cutout.image.size)
+            whole.paste(Image.fromarray(mask), cutout.region)
+            path = store.write(f"{prefix}-{p}-{a}.png", whole).relative_to(store.folder.parent)
+            affordances.append(AffordanceLabel(action, rounded(box), points, str(path)))
+        parts.append(PartLabel(piece.name, rounded(piece.box), affordances))
+    return ObjectLabel(cutout.name, rounded(cutout.box), parts)
+
+
+def _finish(lines: list[_Line], removed: Counter[str], out: Path, store: Store) -> None:
+    with finished(out) as path:
+        path.write_bytes(msgspec.json.Encoder().encode_lines(lines))
+    objects = [item for line in lines for item in line.objects or ()]
+    parts = [part for item in objects for part in item.parts or ()]
+    points = sum(len(part.affordances or ()) for part in parts)
+    kept = {
+        "images": len(lines),
+        "objects": len(objects),
+        "parts": len(parts),
+        "affordances": points,
+    }
+    report = {"kept": kept, "removed": dict(sorted(removed.items()))}
+    store.write("report.json", msgspec.json.format(msgspec.json.encode(report)))
+    write_sheets(lines, out.resolve().parent, store)
+    show({"kept": kept} | {reason: {"removed": n} for reason, n in sorted(removed.items())}, False)
+    log.info("models made these labels, so look them over: %s", store.folder / "sheet-01.jpg")

@@ -1,0 +1,1 @@
+"""Teaching the built-in parser new objects and parts, from labelled photographs."""

@@ -1,0 +1,49 @@
+"""`sceneparser-train teach`."""
+
+import argparse
+import logging
+
+import torch
+
+from sceneparser_eval.output import show
+from sceneparser_ros.errors import InputError
+from sceneparser_ros.parsers.builtin.knowledge import Knowledge
+from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED
+from sceneparser_ros.parsers.builtin.view import Networks
+from sceneparser_ros.parsers.devices import pick_device
+from sceneparser_ros.parsers.loading import BUILTIN, model_folder
+from sceneparser_training.examples import checked
+from sceneparser_training.names import read_names
+from sceneparser_training.teaching.lesson import Lesson
+from sceneparser_training.teaching.photos import Studio
+from sceneparser_training.teaching.sources import read_labelled
+
+log = logging.getLogger(__name__)
+
+
+@torch.no_grad()
+def teach(arguments: argparse.Namespace) -> None:
+    out, base, names = arguments.out, arguments.base, read_names(arguments.names)
+    if (out / MANIFEST).exists() and not arguments.overwrite:
+        raise InputError(f"{out} already holds a model; pass --overwrite to replace it")
+    if (out / "config.json").exists():
+        raise InputError(f"{out} holds a checkpoint; change --out")
+    labelled = [
+        entry for path in arguments.annotations for entry in read_labelled(path, arguments.root)
+    ]
+    examples = checked(labelled, bool(arguments.skip_bad_lines))
+    if not any(example.annotation.objects for example in examples):
+        raise InputError("the annotations hold no object")
+    known = (
+        Knowledge()
+        if base == "none"
+        else Knowledge.load(SHIPPED if base == BUILTIN else model_folder(base))
+    )
+    out.mkdir(parents=True, exist_ok=True)  # now, so that an unwritable place costs no work
+    networks = Networks(pick_device(arguments.device))
+    lesson = Lesson(known, examples, Studio(networks), arguments.folds)
+    lesson.teach(names)
+    known.manifest.credit = "; ".join(filter(None, [known.manifest.credit, arguments.credit]))
+    known.save(out)
+    show(dict(sorted(lesson.scores.items())), arguments.json)
+    log.info("the model is in %s", out)

@@ -1,0 +1,68 @@
+"""A labelled photograph, opened."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from sceneparser_eval.masks import Mask
+from sceneparser_ros.cli.common import progress_bar
+from sceneparser_ros.errors import InputError, naming
+from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.parsers.builtin.view import Networks, View
+from sceneparser_ros.sensors.images import read_image
+from sceneparser_ros.words import object_name
+from sceneparser_training.examples import Example
+from sceneparser_training.outlines import Outliner
+
+
+def labels_of(example: Example) -> list[tuple[str, Any]]:
+    """Each `MaskedObject`, with our name for it."""
+    return [(object_name(item.phrase or ""), item) for item in example.annotation.objects or ()]
+
+
+class Studio:
+    """The networks that teaching needs."""
+
+    def __init__(self, networks: Networks) -> None:
+        self.networks = networks
+
+    @cached_property
+    def outliner(self) -> Outliner:
+        return Outliner(self.networks.device)
+
+    def photos(self, examples: Sequence[Example], description: str) -> Iterator["Photo"]:
+        with progress_bar() as progress:
+            for example in progress.track(examples, description=description):
+                yield Photo(example, self)
+
+
+class Photo(View):
+    def __init__(self, example: Example, studio: Studio) -> None:
+        with naming(example.image):
+            super().__init__(studio.networks, Image.fromarray(read_image(example.image)))
+        self.example, self.labels, self._studio = example, labels_of(example), studio
+
+    @cached_property
+    def _outline(self) -> Callable[[Box], Mask]:
+        return self._studio.outliner.on(self.image)
+
+    def mask(self, label: Any, box: Box) -> Mask:
+        """The label's own, or else SAM 2's. A box alone teaches much of the background too."""
+        if label.mask is None:
+            return self._outline(box)
+        with naming(self.example.source):
+            mask: Mask = label.mask(self.image.size)
+            if not mask.any():
+                raise InputError("a mask is empty")
+        return mask
+
+
+def cover(mask: Mask, grid: tuple[int, int], region: Box | None = None) -> Tensor:
+    """The share of each cell [rows, columns] of the region that the mask covers."""
+    shares = Image.fromarray(mask.astype(np.float32)).resize(grid, Image.Resampling.BOX, region)
+    return torch.tensor(np.asarray(shares))
