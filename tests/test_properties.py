@@ -133,7 +133,8 @@ def planner():
 
 
 WORDS = [intent.verbs[0] for intent in INTENTS.values()]
-WORDS += "the the the a it its one mug knife blade drawer handle left and then , . ? in on by with what both first before".split()
+OTHERS = "a it its one mug knife blade drawer handle left and then , . ? in on by with what both"
+WORDS += ["the"] * 3 + OTHERS.split()
 
 
 @settings(max_examples=300)

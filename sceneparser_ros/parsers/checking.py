@@ -57,7 +57,7 @@ class CheckedParser(Parser):
     def __init__(
         self, parser: Parser, device: torch.device, *, verify: bool, name_scenes: bool
     ) -> None:
-        self.parser = parser
+        self.parser, self.names = parser, parser.names
         self.name, self.folder, self.batch_size = parser.name, parser.folder, parser.batch_size
         self._builtin = (
             BuiltinParser("builtin", SHIPPED, device, Settings()) if name_scenes else None

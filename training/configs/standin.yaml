@@ -3,9 +3,11 @@ extends: recommended.yaml
 model: tests/data/standin
 out: runs/standin
 
-batch_size: 16
+batch_size: 8
+bf16_on_cpu: true
+pass_tokens: 1200
 synonyms_by_meaning: false  # the tabletop's names are all distinct
 stages:
-  - {epochs: 3, pseudo_share: 0.0, learning_rate: 3.0e-4, vision_learning_rate: 1.0e-4}
-  - {epochs: 4, pseudo_share: 0.3, learning_rate: 1.5e-4, vision_learning_rate: 5.0e-5}
-  - {epochs: 3, pseudo_share: 0.5, learning_rate: 9.0e-5, vision_learning_rate: 3.0e-5}
+  - {epochs: 3, pseudo_share: 0.0, learning_rate: 1.0e-3, vision_learning_rate: 3.0e-4}
+  - {epochs: 4, pseudo_share: 0.3, learning_rate: 5.0e-4, vision_learning_rate: 1.5e-4}
+  - {epochs: 3, pseudo_share: 0.5, learning_rate: 3.0e-4, vision_learning_rate: 9.0e-5}

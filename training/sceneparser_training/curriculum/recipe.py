@@ -45,6 +45,7 @@ class Recipe(Checked):
     weight_decay: NonNegativeFloat = 0.01
     max_grad_norm: PositiveFloat = 1.0
     bf16: bool = True
+    bf16_on_cpu: bool = False
     lora: Lora | None = None
     seed: int = 0
 

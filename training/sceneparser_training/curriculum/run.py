@@ -19,8 +19,8 @@ from torch.utils.tensorboard import SummaryWriter
 
 from sceneparser_ros.cli.common import progress_bar
 from sceneparser_ros.errors import ModelError
-from sceneparser_ros.parsers.devices import pick_dtype
 from sceneparser_ros.parsers.loading import model_folder
+from sceneparser_ros.parsers.tuning import network_dtype
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.kernels import Kernels, has_triton
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
@@ -50,8 +50,9 @@ class _Pass(NamedTuple):
 
 
 def training_dtype(recipe: Recipe, device: torch.device) -> torch.dtype:
-    has_it = pick_dtype("auto", device) == torch.bfloat16
-    return torch.bfloat16 if recipe.bf16 and has_it else torch.float32
+    wanted = recipe.bf16_on_cpu if device.type == "cpu" else recipe.bf16
+    has_it = network_dtype("auto", device) == torch.bfloat16
+    return torch.bfloat16 if wanted and has_it else torch.float32
 
 
 def training_kernels(recipe: Recipe, device: torch.device) -> Kernels:
