@@ -11,6 +11,7 @@ from sceneparser_ros.cli.common import (
     add_target_argument,
     positive,
     run,
+    subcommands,
 )
 
 PAPER_PROTOCOL = {"verify": "never", "whole_scene": "prompt"}  # neither of our aids
@@ -23,13 +24,7 @@ _ROOT: dict[str, Any] = {"type": Path, "metavar": "DIR", "help": "where images a
 
 def main(argv: Sequence[str] | None = None) -> int:
     program = argparse.ArgumentParser(prog="sceneparser-eval", description="Measure parsers.")
-    commands = program.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(name: str, function: str, summary: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary)
-        added.set_defaults(command=f"sceneparser_eval.{function}")
-        return added
-
+    command = subcommands(program, "sceneparser_eval")
     _score(command("score", "score_command:score_command", "score a file of answers"))
 
     benchmark = command("run", "benchmarks.hierarchy:run_command", "parse and score annotations")

@@ -9,6 +9,7 @@ from sceneparser_ros.cli.common import (
     add_recording_arguments,
     add_target_argument,
     run,
+    subcommands,
 )
 
 
@@ -16,14 +17,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     program = argparse.ArgumentParser(
         prog="sceneparser", description="Find objects, their parts, and where to act on each."
     )
-    commands = program.add_subparsers(required=True, metavar="COMMAND")
-    parse = commands.add_parser(
+    command = subcommands(program, "sceneparser_ros.cli")
+    parse = command(
         "parse",
-        help="parse images, folders, videos and bags",
-        description="Writes one JSON line a frame, or shows trees on a terminal. "
+        "parse:parse",
+        "parse images, folders, videos and bags",
+        "Writes one JSON line a frame, or shows trees on a terminal. "
         "The exit status is 1 if any frame failed.",
     )
-    parse.set_defaults(command="sceneparser_ros.cli.parse:parse")
     parse.add_argument("inputs", nargs="+", type=Path, metavar="INPUT")
     add_target_argument(parse)
     parse.add_argument("--out", type=Path, metavar="FILE", help="write the JSON lines here")
@@ -34,12 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     add_recording_arguments(parse)
     add_model_arguments(parse)
 
-    plan = commands.add_parser(
-        "plan",
-        help="turn a task into steps, for one image",
-        description="The exit status is 1 if there is no plan, and the reason is given.",
-    )
-    plan.set_defaults(command="sceneparser_ros.cli.plan:plan")
+    about = "The exit status is 1 if there is no plan, and the reason is given."
+    plan = command("plan", "plan:plan", "turn a task into steps, for one image", about)
     plan.add_argument("image", type=Path, metavar="IMAGE")
     plan.add_argument("task", metavar="TASK", help='in English, such as "pick up the mug"')
     plan.add_argument(
@@ -50,13 +47,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     plan.add_argument("--json", action="store_true")
     add_model_arguments(plan)
 
-    words = commands.add_parser("vocabulary", help="list the objects, parts and actions it knows")
-    words.set_defaults(command="sceneparser_ros.cli.vocabulary:vocabulary")
+    words = command("vocabulary", "vocabulary:vocabulary", "list its objects, parts and actions")
     words.add_argument("--model", default="builtin", metavar="M", help="or a folder from teach")
     words.add_argument("--json", action="store_true")
 
-    draw = commands.add_parser("draw", help="draw the scenes recorded in a bag over its images")
-    draw.set_defaults(command="sceneparser_ros.cli.draw:draw")
+    draw = command("draw", "draw:draw", "draw the scenes recorded in a bag over its images")
     draw.add_argument("bag", type=Path, metavar="BAG")
     draw.add_argument("--overlay", type=Path, required=True, metavar="DIR")
     draw.add_argument("--scene-topic", metavar="T", help="needed only if there are several")

@@ -6,7 +6,7 @@ import logging
 import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,20 @@ def positive(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
     return int(text)
+
+
+def subcommands(
+    program: argparse.ArgumentParser, package: str
+) -> Callable[..., argparse.ArgumentParser]:
+    """What adds a command to the program, given its name, its `module:function` and a summary."""
+    commands = program.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, function: str, summary: str, about: str = "") -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=about or summary)
+        added.set_defaults(command=f"{package}.{function}")
+        return added
+
+    return command
 
 
 def add_model_arguments(command: argparse.ArgumentParser, about: str = _MODEL_HELP) -> None:

@@ -79,15 +79,14 @@ class Things:
         part = None
         for phrase in clause.phrases:
             rest = [word for word in phrase.words if word not in PLACES and word not in VAGUE]
-            if not rest or (phrase.words[-1] in VAGUE and not self._named(rest)):  # "on the left"
+            vague = not rest or (phrase.words[-1] in VAGUE and not self._named(rest))
+            if vague and not self._named(phrase.words[-1:]):  # "on the left", "that thing"
                 places += [word for word in phrase.words if word in PLACES and word != "top"]
                 last = next((m for m in reversed(found) if m.candidates or m.definite), None)
                 if last and not set(last.qualifiers) & PLACES:
                     last.qualifiers, places = last.qualifiers + places, []
                 continue
             mention = self._mention(phrase)
-            if mention is None:
-                continue
             if mention.part and not mention.noun:  # "the handle of the mug", "by its handle"
                 if owners := [m for m in found if m.candidates or m.definite]:
                     owners[-1].part = mention.part
@@ -119,7 +118,7 @@ class Things:
             else found
         )
 
-    def _mention(self, phrase: Phrase) -> Mention | None:
+    def _mention(self, phrase: Phrase) -> Mention:
         words = list(phrase.words)
         if words[-1] in PRONOUNS:
             if (last := self.last) is None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sceneparser_ros.cli.common import add_recording_arguments, positive, run
+from sceneparser_ros.cli.common import add_recording_arguments, positive, run, subcommands
 
 _COUNT: dict[str, Any] = {"type": positive, "metavar": "N"}
 _FILE: dict[str, Any] = {"type": Path, "metavar": "FILE"}
@@ -31,11 +31,10 @@ _SKIP: dict[str, Any] = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     program = argparse.ArgumentParser(prog="sceneparser-train", description="Fit a parser.")
-    commands = program.add_subparsers(required=True, metavar="COMMAND")
+    add_command = subcommands(program, "sceneparser_training")
 
     def command(name: str, function: str, summary: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary)
-        added.set_defaults(command=f"sceneparser_training.{function}")
+        added = add_command(name, function, summary)
         added.add_argument("--device", **_DEVICE)
         return added
 

@@ -12,9 +12,7 @@ def tabletop(arguments: argparse.Namespace) -> None:
 
         write_moving(arguments.out, arguments.bag, arguments.frames, arguments.seed)
         return
-    kinds = {"known": [*KINDS], "new": [*UNSEEN], "both": [*KINDS, *[*UNSEEN] * 5]}[
-        arguments.kinds
-    ]
+    kinds = {"known": [*KINDS], "new": [*UNSEEN], "both": [*KINDS, *[*UNSEEN] * 5]}[arguments.kinds]
     counts = arguments.scenes, arguments.frames
     print(write_tabletops(arguments.out, *counts, arguments.seed, kinds=kinds))
 
