@@ -33,7 +33,6 @@ lint: $(VENV)/dev.done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(if $(SYSTEM_ROS),--system-site-packages) $(VENV)
-	$(BIN)/python -m pip install --quiet --upgrade pip  # 3.10's cannot resolve constraints with extras
 
 $(VENV)/demo.done: pyproject.toml tools/constraints.txt | $(BIN)/pip
 	$(PIP) -e '.[demo]'

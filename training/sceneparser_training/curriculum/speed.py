@@ -2,7 +2,6 @@
 
 import argparse
 import gc
-import importlib.util
 import json
 import platform
 import tempfile
@@ -158,8 +157,6 @@ def speed(arguments: argparse.Namespace) -> None:
             "transformers": partial(bench.stock, bench.dtype, checkpointing=False),
             "transformers, checkpointing": partial(bench.stock, bench.dtype, checkpointing=True),
         }
-        if device.type == "cuda" and importlib.util.find_spec("liger_kernel"):
-            engines["transformers, Liger"] = partial(_with_liger, engines["transformers"])
         record, exact = bench.stock(torch.float32, checkpointing=True, timed=False)
         results, exact = {"transformers, float32": record}, {n: g.cpu() for n, g in exact.items()}
         for engine, run in engines.items():
@@ -181,11 +178,3 @@ def speed(arguments: argparse.Namespace) -> None:
     print("{model}, {dtype}, {device}, {tokens_per_sample:.0f} tokens a sample".format(**report))
     for engine, record in results.items():
         print(f"{engine:28}", ", ".join(f"{key} {value:.4g}" for key, value in record.items()))
-
-
-def _with_liger(run: Callable[[], tuple[Record, Gradients]]) -> tuple[Record, Gradients]:
-    """Last, because it patches transformers for good."""
-    from liger_kernel.transformers import apply_liger_kernel_to_qwen2_5_vl
-
-    apply_liger_kernel_to_qwen2_5_vl()
-    return run()
