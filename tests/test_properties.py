@@ -47,6 +47,17 @@ def test_a_damaged_answer_is_read_or_refused(objects, data):
             assert 0 <= item.bbox[1] < item.bbox[3] <= SIZE[1]
 
 
+def test_half_a_surrogate_pair_in_an_answer_is_refused():
+    with pytest.raises(InputError, match="not JSON"):
+        read_answer('{"objects": [{"name": "\ud800', SIZE)
+
+
+def test_an_avif_file_whose_picture_is_missing_is_refused():
+    Image.new("RGB", (16, 12)).save(file := io.BytesIO(), "AVIF")
+    with pytest.raises(InputError, match="cut off or damaged"):
+        decode_image(io.BytesIO(file.getvalue().replace(b"pitm", b"xxxx")))
+
+
 @given(tables)
 def test_flat_triplets_keep_every_chain(objects):
     flat = from_hierarchy(to_nodes(objects, SIZE), TRIPLETS)
@@ -79,7 +90,7 @@ def test_every_reader_turns_a_photograph_the_same_way(tmp_path_factory, orientat
     assert read_image(path).shape[1::-1] == checked_size(path) == upright
 
 
-@given(st.sampled_from(["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF"]), st.data())
+@given(st.sampled_from(["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "AVIF"]), st.data())
 def test_a_damaged_image_is_decoded_or_refused(kind, data):
     Image.radial_gradient("L").resize((24, 16)).convert("RGB").save(file := io.BytesIO(), kind)
     content = bytearray(file.getvalue())

@@ -47,7 +47,7 @@ def read_nodes(
     A node that is unfinished or malformed has no bins.
     """
     try:
-        answer = from_json(text[text.index("{") :], allow_partial=True)
+        answer = from_json(text[text.index("{") :].encode(), allow_partial=True)
     except ValueError:
         raise InputError(f"the answer is not JSON: {text[:60]!r}") from None
     if not isinstance(answer.get(grammar.levels[0].list_key), list):

@@ -63,7 +63,7 @@ def open_image(source: Path | io.BytesIO) -> Iterator[Image.Image]:
         raise InputError(f"not an image in a known format ({', '.join(_FORMATS)})") from None
     except InputError:
         raise
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         reason = getattr(error, "strerror", None) or f"the image is cut off or damaged ({error})"
         raise InputError(reason) from None
 
