@@ -11,10 +11,12 @@ ROOTS = {
 }
 
 setup(
-    packages=[*DATA]
+    packages=[
+        *DATA,
+        "sceneparser_training.configs.ablations",
+        "sceneparser_ros.parsers.builtin.taught",
+    ]
     + [p for name, root in ROOTS.items() for p in find_packages(root, include=[f"{name}*"])],
     package_dir=DATA | {name: f"{root}/{name}".removeprefix("./") for name, root in ROOTS.items()},
-    package_data={
-        "": ["py.typed", "taught/*", "*.html", "*.json", "*.msg", "*.yaml", "ablations/*"]
-    },
+    package_data={"": ["py.typed", "*.safetensors", "*.html", "*.json", "*.msg", "*.yaml"]},
 )

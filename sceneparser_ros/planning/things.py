@@ -189,6 +189,7 @@ class Things:
     def missing(self, mention: Mention) -> RefusalError:
         targets = self.scene.targets
         sought = f" (looking for: {', '.join(targets)})" if targets else ""
+        sought += " (the scene is incomplete)" * (self.scene.status != "ok")
         seen = ", ".join(self._names) or "nothing"
         what = (
             f"no {mention.noun} is in view"

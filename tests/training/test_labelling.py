@@ -14,6 +14,7 @@ from skimage.data import coffee
 from chat_server import completion
 from helpers import ROOT, free_port, inside, json_lines
 from sceneparser_ros.meanings import MINILM
+from sceneparser_ros.parsers.builtin.manifest import SHIPPED, read_manifest
 from sceneparser_ros.parsers.hub import fetch
 from sceneparser_training.cli import main
 from sceneparser_training.labelling.foundation import GroundingDino, Sam3
@@ -189,6 +190,11 @@ def test_the_default_models_label_a_name_that_the_parser_does_not_know(tmp_path)
     [[grasp]] = [part["affordances"] for part in cup["parts"]]
     assert (cup["phrase"], grasp["action"]) == ("espresso cup", "grasp")
     assert inside(grasp["sampled_points"][0], (190, 228, 255, 305))
+
+
+def test_a_part_that_one_object_has_can_be_lent_to_another():
+    head = read_manifest(SHIPPED).lent("stem", "lift")
+    assert (head.object, head.actions) == ("wine glass", ["lift"])
 
 
 def test_rex_omni_grounds_through_a_server_once(pictures, tmp_path, server):

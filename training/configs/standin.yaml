@@ -3,9 +3,9 @@ extends: recommended.yaml
 model: tests/data/standin
 out: runs/standin
 
-batch_size: 8
+batch_size: 16
 bf16_on_cpu: true
-pass_tokens: 1200
+compile: false  # the model is too small to repay it
 synonyms_by_meaning: false  # the tabletop's names are all distinct
 stages:
   - {epochs: 3, pseudo_share: 0.0, learning_rate: 1.0e-3, vision_learning_rate: 3.0e-4}

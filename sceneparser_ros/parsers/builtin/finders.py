@@ -21,6 +21,7 @@ _HINT = 0.1  # and the least that is worth one
 _NAMED, _NAMED_UNASKED = 0.2, 0.7  # SigLIP's chance for a target, and for a name of its own choice
 _SPOT, _LOOK = 0.5, 0.5
 _MOST_SPOTS = 8
+_TABLE = BY_ID.index("dining table")
 
 
 class Detection(NamedTuple):
@@ -64,11 +65,16 @@ def _ranked(view: View, merit: Tensor, least: float) -> Iterator[Box]:
             yield box
 
 
-def salient(view: View) -> Iterator[Box]:
-    """Boxes that hold something, of whatever kind. The large and sure come first."""
+def salient(view: View, *, tables: bool = False) -> Iterator[Box]:
+    """Boxes that hold something, of whatever kind. The large and sure come first.
+
+    A table's crop shows what stands on it, and would be given that thing's name.
+    """
     classes, boxes, _ = view.proposals
     share = (boxes[:, 2:] - boxes[:, :2]).prod(1) / (view.image.width * view.image.height)
-    return _ranked(view, classes.sum(1) * share**0.25, 0.02)
+    return _ranked(
+        view, classes.sum(1) * share**0.25 * ((classes.argmax(1) != _TABLE) | tables), 0.02
+    )
 
 
 def by_name(
@@ -99,9 +105,9 @@ def unasked(
 ) -> list[Detection]:
     """SigLIP's name for the most salient thing, unless DETR is sure of that."""
     classes, boxes, _ = view.proposals
-    for box in islice(salient(view), 1):
+    for box in islice(salient(view, tables=True), 1):
         score, guess = classes[(boxes == torch.tensor(box)).all(1)][0].max(0)
-        if score < SURE and BY_ID[guess] != "dining table":  # which most tabletop images are of
+        if score < SURE and guess != _TABLE:  # which most tabletop images are of
             chance, index = chances(view.meaning(box), names, texts).max(0)
             if chance > _NAMED_UNASKED and names[int(index)] in wanted:
                 return [Detection(names[int(index)], float(chance), box)]

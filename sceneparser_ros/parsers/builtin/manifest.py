@@ -60,8 +60,9 @@ class Manifest(BaseModel):
         return own + [head for part, action in lent.items() if (head := self.lent(part, action))]
 
     def lent(self, part: str, action: str) -> PartHead | None:
-        shared = (head for head in self.parts if (head.object, head.part) == (ANY, part))
-        return next((h.model_copy(update={"action": action, "also": []}) for h in shared), None)
+        """That part's head for any object; or else that of the one object that has it."""
+        heads = sorted((h for h in self.parts if h.part == part), key=lambda h: h.object != ANY)
+        return heads[0].model_copy(update={"action": action, "also": []}) if heads else None
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -6,7 +6,7 @@ from the model's shape and not from a clock, so the same frames always take the 
 
 from sceneparser_ros.parsers.vlm.config import TextConfig
 
-# On a GPU a pass this wide costs about half as much again as a pass of one token.
+# The quickest of 128, 192, 256 and 384 on an H200.
 GPU_WIDTH = 384
 _CPU_WIDTH = 256
 # On a CPU, in units of one multiply-add:

@@ -1,7 +1,6 @@
 """The default models, which run on a CPU: the built-in parser's heads, SigLIP and SAM 2."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from sceneparser_training.labelling.roles import Cutout, Grounding, Phrase, Segm
 from sceneparser_training.names import Names
 from sceneparser_training.outlines import Outliner
 
-log = logging.getLogger(__name__)
+_AKIN = 2
 
 
 class Local:
@@ -93,18 +92,29 @@ class SiglipGrounder:
         if fresh := [name for name in asked if name not in self._names]:
             self._names += fresh
             self._texts = torch.cat([self._texts, local.networks.namer.names(fresh)])
-        # Only against the usual names and this image's, so that no image depends on another.
-        usual = len(local.known.manifest.names)
-        rows = [row for row, name in enumerate(self._names) if row < usual or name in asked]
-        names, texts = [self._names[row] for row in rows], self._texts[rows]
         # A net's objects stand side by side, where a box around several fits the name as well.
         counted = {name for net in local.known.manifest.nets for name in net.objects}
         return [
             Grounding(asked[name], d.score, d.box)
             for name in asked
             if name not in counted
-            for d in finders.by_name(local.view(image), name, names, texts, looks=6)
+            for d in finders.by_name(local.view(image), name, *self._rivals(name, asked), looks=6)
         ]
+
+    def _rivals(self, name: str, asked: Collection[str]) -> tuple[list[str], torch.Tensor]:
+        """The usual names and this image's, so that no image depends on another.
+
+        A new name does not compete with the usual ones nearest to it: a goblet is a wine glass.
+        """
+        usual, own = len(self._local.known.manifest.names), self._names.index(name)
+        nearest = (self._texts[:usual] @ self._texts[own]).argsort(descending=True)
+        akin = nearest[:_AKIN].tolist() if own >= usual else []
+        rows = [
+            row
+            for row, other in enumerate(self._names)
+            if other in asked or (row < usual and row not in akin)
+        ]
+        return [self._names[row] for row in rows], self._texts[rows]
 
 
 class BuiltinSegmenter:
