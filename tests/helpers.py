@@ -16,6 +16,7 @@ from sceneparser_ros.protocol import prompts
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests/data"
 STANDIN = DATA / "standin"
+UNAIDED = {"device": "cpu", "verify": "never", "whole_scene": "prompt"}
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 PHOTOS = ROOT.parent / "shared/data"  # not ours to distribute
 needs_photos = pytest.mark.skipif(not PHOTOS.is_dir(), reason=f"no real test data in {PHOTOS}")

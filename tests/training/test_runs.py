@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import sceneparser_ros
-from helpers import STANDIN, altered_standin, free_port, scene_with
+from helpers import STANDIN, UNAIDED, altered_standin, free_port, scene_with
 from sceneparser_eval.speed.peers import Transformers
 from sceneparser_eval.standin.tabletop import write_tabletops
 from sceneparser_eval.standin.widen import Size, widen
@@ -188,7 +188,7 @@ def test_a_finished_run_is_never_overwritten_unasked(train, tmp_path):
 
 def test_the_result_loads_here_and_in_stock_transformers_and_says_what_it_answers(alone):
     rgb = scene_with("mug").draw()
-    ours = sceneparser_ros.load(alone / "final", device="cpu")
+    ours = sceneparser_ros.load(alone / "final", **UNAIDED)
     assert not ours.engine.config.answers_absent_targets  # unlike the model that it began as
     stock = Transformers(alone / "final", CPU, torch.float32).parse(rgb, ["mug"])
     assert [item.name for item in stock.objects] == ["mug"]
@@ -237,7 +237,7 @@ def test_a_plain_qwen_gets_the_coordinate_tokens(train, tmp_path, name):
     )
     train(name, "--model", plain, "--max-steps", 2)
     final = tmp_path / "run/final"
-    vocabulary = sceneparser_ros.load(final, device="cpu").engine.vocabulary
+    vocabulary = sceneparser_ros.load(final, **UNAIDED).engine.vocabulary
     stock = transformers.AutoTokenizer.from_pretrained(final)
     assert stock.encode("<0><999><|im_end|>") == [*vocabulary.coordinates[::999], 502]
     assert Transformers(final, CPU, torch.float32).model.lm_head.weight.shape[0] == 1536

@@ -1,6 +1,7 @@
 import base64
 import json
 from importlib.metadata import distribution
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoTokenizer
 
 import sceneparser_ros
-from helpers import STANDIN, altered_standin, scene_with, script
+from helpers import STANDIN, UNAIDED, altered_standin, scene_with, script
 from sceneparser_eval.standin.widen import Size, widen
 from sceneparser_ros import InputError, ModelError
 from sceneparser_ros.parsers import devices, loading
@@ -18,6 +19,8 @@ from sceneparser_ros.parsers.vlm.vocabulary import BYTE_OF_CHARACTER, load_token
 from sceneparser_ros.protocol.answers import write_nodes
 from sceneparser_ros.protocol.grammar import Node
 from sceneparser_ros.protocol.images import model_size
+from sceneparser_training.curriculum.description import write_description
+from sceneparser_training.curriculum.recipe import read_recipe
 
 QWEN_SPECIALS = {"endoftext": 0, "im_start": 1, "im_end": 2, "vision_start": 9, "vision_end": 10}
 QWEN_SPECIALS |= {"image_pad": 12} | {f"unused_{n}": n for n in (3, 4, 5, 6, 7, 8, 11)}
@@ -89,8 +92,14 @@ def test_the_release_s_tokenizer_is_repaired(release):
     assert ours.encode(text).ids == stock.encode(text)
 
 
+def test_what_is_trained_from_the_release_has_no_trap_for_stock_loaders(release, tmp_path):
+    assert write_description(release, read_recipe(Path("paper")), tmp_path) == []
+    stock = AutoTokenizer.from_pretrained(tmp_path)
+    assert stock.encode("<0><999><|im_end|>") == [150_643, 151_642, 151_645]
+
+
 def test_the_release_s_layout_loads_and_decodes(release):
-    parser = sceneparser_ros.load(release, device="cpu")
+    parser = sceneparser_ros.load(release, **UNAIDED)
     assert parser.engine.config.image == ImageConfig()  # the paper's limits
     nodes = [Node(0, "espresso machine", (1, 2, 500, 999)), Node(1, "按钮 🔘", (5, 6, 70, 80))]
     nodes.append(Node(2, "press", (10, 20)))
