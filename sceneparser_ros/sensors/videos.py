@@ -46,7 +46,8 @@ def _open(path: Path) -> cv2.VideoCapture:
         raise InputError("the file is empty")
     # We name the cause ourselves, in one line.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    # OpenCV 4.10, which NumPy 1.26 needs, has this at its top level.
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # silent
     capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
     if not capture.isOpened():
         raise InputError("not a video, or one that is cut off")
