@@ -172,7 +172,7 @@ def test_exports_give_parents_actions_and_masks(export, name):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (labelme("point", [[1, 1]]), "is a point, which has no area"),
+        (labelme("point", [[1, 1]]), "is a 'point'; expected a shape"),
         (EXPORTS["labelme mask"] | {"imageWidth": 40, "imageHeight": 60}, "by its EXIF"),
         (coco([]) | {"categories": []}, "category_id 1"),
         ({"boxes": []}, "expected COCO's"),

@@ -170,7 +170,7 @@ def _from_labelme(shape: _LabelMeShape) -> _Shape:
         kind not in ("rectangle", "polygon", "oriented_rectangle", "circle", "mask")
         or len(points) < 2
     ):
-        raise InputError(f"{shape.label!r} is a {kind}, which has no area")
+        raise InputError(f"{shape.label!r} is a {kind!r}; expected a shape with an area")
     if kind == "circle":
         angles = np.linspace(0, math.tau, 32)
         points = points[0] + math.dist(*points[:2]) * np.stack([np.cos(angles), np.sin(angles)], 1)
