@@ -191,7 +191,12 @@ def speed(parser: Parser) -> Any:
 
 def check(parser: Any) -> Any:
     """True boxes with their own names, and with a name that nothing in the photograph has."""
-    judge, rng, results, kept = checking.NameCheck(parser.networks.namer), random.Random(0), {}, {}
+    judge, rng, results, kept = (
+        checking.NameCheck(parser.networks.namer, parser.knowledge),
+        random.Random(0),
+        {},
+        {},
+    )
     for name in ("coco", "doors"):
         kept[name] = []
         for path, truth in photographs(name):

@@ -114,14 +114,12 @@ class PlannerProbeNode(Node):
             status: Any = "refused" if isinstance(error, RefusalError) else "failed"
             plan = Plan(task=task, status=status, reason=describe(error))
         message = self._publish(plan, seen)
-        end = (
-            goal.canceled
-            if goal.is_cancel_requested
-            else goal.succeed
-            if plan.steps
-            else goal.abort
-        )
-        end()
+        if goal.is_cancel_requested:
+            goal.canceled()
+        elif plan.steps:
+            goal.succeed()
+        else:
+            goal.abort()
         return PlanTask.Result(plan=message)
 
     def _plan(self, probe: Probe, task: str, seen: Sighting, cancel: Event) -> Plan:

@@ -30,8 +30,7 @@ LEAST_CHANCE = 0.003  # among some 150 names
 
 
 class NameCheck:
-    def __init__(self, namer: Namer) -> None:
-        known = Knowledge.load(SHIPPED)
+    def __init__(self, namer: Namer, known: Knowledge) -> None:
         self._namer, self._names, self._texts = namer, known.manifest.names, known.texts
         self._text = lru_cache(maxsize=4096)(self._embed)
         _ = namer.vision, namer.text  # now, and not in the middle of a stream
@@ -62,12 +61,12 @@ class CheckedParser(Parser):
         self._builtin = (
             BuiltinParser("builtin", SHIPPED, device, Settings()) if name_scenes else None
         )
-        namer = (
-            self._builtin.networks.namer
-            if self._builtin
-            else Namer(device, network_dtype("auto", device))
-        )
-        self._check = NameCheck(namer) if verify else None
+        self._check = None
+        if verify and self._builtin:
+            self._check = NameCheck(self._builtin.networks.namer, self._builtin.knowledge)
+        elif verify:
+            namer = Namer(device, network_dtype("auto", device))
+            self._check = NameCheck(namer, Knowledge.load(SHIPPED))
 
     def check_targets(self, targets: Sequence[str]) -> None:
         self.parser.check_targets(targets)

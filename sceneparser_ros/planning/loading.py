@@ -1,5 +1,7 @@
 """From a planner's name to a planner, and from an image to the scene that a task needs."""
 
+from collections.abc import Sequence
+
 from sceneparser_ros.boxes import iou
 from sceneparser_ros.errors import InputError
 from sceneparser_ros.hierarchy import Scene
@@ -36,24 +38,19 @@ def load_planner(
 def scene_for(task: str, parser: Parser, rgb: Rgb) -> Scene:
     """The whole scene. A parser that lists its names looks again for those that the task uses."""
     scene = parser.parse(rgb)
-    named = {
-        name
-        for clause in read_task(task)
-        for phrase in clause.phrases
-        for name in next(
-            filter(
-                None,
-                (
-                    matching_objects(" ".join(phrase.words[n:]), parser.names)
-                    for n in range(len(phrase.words))
-                ),
-            ),
-            [],
-        )
-    }
+    phrases = (phrase for clause in read_task(task) for phrase in clause.phrases)
+    named = {name for phrase in phrases for name in _names_in(phrase.words, parser.names)}
     if (missing := sorted(named - {o.name for o in scene.objects})) and scene.status != "failed":
         found = parser.parse(rgb, missing[:MAX_TARGETS]).objects
         scene.objects = found + [
             o for o in scene.objects if all(iou(o.bbox, f.bbox) < 0.7 for f in found)
         ]
     return scene
+
+
+def _names_in(words: list[str], names: Sequence[str]) -> list[str]:
+    """Those that the longest ending of the words means."""
+    for start in range(len(words)):
+        if found := matching_objects(" ".join(words[start:]), names):
+            return found
+    return []

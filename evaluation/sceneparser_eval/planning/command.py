@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -38,11 +39,12 @@ def plan_command(arguments: argparse.Namespace) -> None:
     ):
         limits = {key: settings[key] for key in ("timeout", "max_tokens")}
         planners[name] = load_planner(arguments.planner, hierarchy=hierarchy, **limits)
+    tasks: Iterator[Task]
     if arguments.rows:
         tasks = islice(instructpart_tasks(arguments.rows, arguments.root), arguments.limit)
         parser = load(arguments.model, **settings)
     else:
-        tasks = islice(tabletop_tasks(arguments.limit or TABLETOP_TASKS, arguments.seed), None)
+        tasks = tabletop_tasks(arguments.limit or TABLETOP_TASKS, arguments.seed)
         parser = load(arguments.model or standin_path(), **settings)
     tallies: dict[str, list[Tally]] = {name: [] for name in planners}
     with finished(out / "plans.jsonl") as path, path.open("w") as lines, progress_bar() as progress:

@@ -54,6 +54,12 @@ def standin_folder(
         yield Path(scratch), f"widened {name}"
 
 
+def device_title(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{torch.get_num_threads()} {platform.machine()} CPU threads"
+
+
 def speed(arguments: argparse.Namespace) -> None:
     settings = Settings.checked(**settings_of(arguments))
     device = pick_device(settings.device)
@@ -75,10 +81,9 @@ def speed(arguments: argparse.Namespace) -> None:
         timings, skipped = _time_engines(arguments.peers, plan)
         floor_ms = _apart(time_floor, plan)
 
-    cpu = f"{torch.get_num_threads()} {platform.machine()} CPU threads"
     report = {
         "model": name,
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,
+        "device": device_title(device),
         "dtype": str(pick_dtype(settings.dtype, device)).removeprefix("torch."),
         "quantize": settings.quantize,
         "seed": plan.seed,

@@ -3,7 +3,6 @@
 import argparse
 import gc
 import json
-import platform
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -15,7 +14,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from sceneparser_eval.speed.command import standin_folder
+from sceneparser_eval.speed.command import device_title, standin_folder
 from sceneparser_eval.standin.tabletop import write_tabletops
 from sceneparser_ros.parsers.base import Rgb
 from sceneparser_ros.parsers.devices import pick_device
@@ -164,10 +163,9 @@ def speed(arguments: argparse.Namespace) -> None:
             record, gradients = run()
             results[engine] = record | {"gradient_error": _error(gradients, exact)}
             del gradients
-    cpu = f"{torch.get_num_threads()} {platform.machine()} CPU threads"
     report: Record = {
         "model": name,
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,
+        "device": device_title(device),
         "dtype": str(bench.dtype).removeprefix("torch."),
         "tokens_per_sample": sum(len(s.tokens) for s in bench.batch) / len(bench.batch),
         "engines": results,
