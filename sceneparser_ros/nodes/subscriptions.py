@@ -8,10 +8,10 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks  # its home differs by distribution
 
 from sceneparser_ros.nodes.interfaces import message_class
+from sceneparser_ros.sensors.messages import base_topic, transport_topics
 from sceneparser_ros.sensors.pairing import Role, Wiring
 
 _KINDS = {f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo")}
-_TRANSPORTS = ("/compressedDepth", "/compressed")
 
 
 class MatchingSubscription:
@@ -70,13 +70,11 @@ class CameraSubscriptions:
             name = f"{camera}/{role}".lstrip("/")
             topic = node.resolve_topic_name(name)
             if not beside:
-                return [topic, *(topic + transport for transport in _TRANSPORTS)]
+                return transport_topics(role, topic)
             if topic != node.resolve_topic_name(name, only_expand=True):
                 return [topic]  # remapped
-            for transport in _TRANSPORTS:
-                beside = beside.removesuffix(transport)
             # As image_transport has it, a calibration lies beside its image.
-            return [f"{beside.rpartition('/')[0]}/camera_info", topic]
+            return [f"{base_topic(beside).rpartition('/')[0]}/camera_info", topic]
 
         image, depth = topics("image"), topics("depth")
         info = topics("camera_info", image[0])

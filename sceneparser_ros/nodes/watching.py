@@ -8,7 +8,7 @@ from sceneparser.msg import Scene
 
 from sceneparser_ros.nodes.subscriptions import MatchingSubscription
 from sceneparser_ros.planning.plans import RefusalError
-from sceneparser_ros.sensors.messages import stamp_of
+from sceneparser_ros.sensors.messages import stamp_of, transport_topics
 
 _MOST_BYTES = 256 << 20  # of images that wait for their scene
 
@@ -30,10 +30,8 @@ class Watcher:
     def want_images(self, wanted: bool) -> None:
         """Call this regularly. Images cost bandwidth, so they are taken only while needed."""
         if wanted and not self._camera:
-            topic = self._node.resolve_topic_name("image")
-            self._camera = MatchingSubscription(
-                self._node, [topic, f"{topic}/compressed"], self._see
-            )
+            topics = transport_topics("image", self._node.resolve_topic_name("image"))
+            self._camera = MatchingSubscription(self._node, topics, self._see)
         elif self._camera and not wanted:
             self._camera.destroy()
             self._camera = None

@@ -15,11 +15,12 @@ from rosbags.typesys.store import Typestore
 from sceneparser_ros.errors import InputError
 
 _PACKAGE = Path(__file__).parents[1]
-# Where the .msg files are in a wheel, a checkout and a colcon install.
+# Where the .msg files are in a wheel, a checkout and a colcon install, whose depth varies: Humble
+# puts Python under local/lib/.
 _DEFINITIONS = (
     _PACKAGE / "definitions",
-    _PACKAGE / "../msg",
-    _PACKAGE / "../../../../share/sceneparser/msg",
+    _PACKAGE.parent / "msg",
+    *(prefix / "share/sceneparser/msg" for prefix in _PACKAGE.parents),
 )
 
 
@@ -36,9 +37,15 @@ def ros2_types() -> Typestore:
     return store
 
 
+def full_name(kind: str) -> str:
+    return kind if "/msg/" in kind else kind.replace("/", "/msg/")
+
+
 def make(kind: str, /, **fields: Any) -> Any:
-    """A message such as `std_msgs/Header`. As in rclpy, fields that are left out are zero."""
-    store, name = ros2_types(), kind if "/msg/" in kind else kind.replace("/", "/msg/")
+    """A message such as `std_msgs/Header`. Fields that are left out are as in rclpy."""
+    store, name = ros2_types(), full_name(kind)
+    if name == "geometry_msgs/msg/Quaternion":
+        fields.setdefault("w", 1.0)  # rosbags drops the defaults that a definition gives
     for field, (node, detail) in store.fielddefs[name][1]:
         fields[field] = _value(node, detail, fields.get(field))
     return store.types[name](**fields)

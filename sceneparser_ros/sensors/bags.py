@@ -1,9 +1,10 @@
 """Messages from ROS 1 and ROS 2 bags, without ROS."""
 
 import re
+import weakref
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from sceneparser_ros.errors import InputError, SceneParserError
+from sceneparser_ros.sensors.bag_types import full_name, ros2_types
 
 _Raw = tuple[str, int, bytes]  # topic, recording time, data
 
@@ -31,13 +33,7 @@ def _types(kind: str, ros1: bool, definition: str) -> Typestore:
         store = get_typestore(Stores.EMPTY)
         store.register(get_types_from_msg(definition, kind))
         return store
-    from sceneparser_ros.sensors.bag_types import ros2_types
-
     return get_typestore(Stores.ROS1_NOETIC) if ros1 else ros2_types()
-
-
-def _kind(name: str) -> str:
-    return name if "/msg/" in name else name.replace("/", "/msg/")
 
 
 class _Mcap:
@@ -70,7 +66,7 @@ class _Mcap:
             count += self.topics[channel.topic].messages if channel.topic in self.topics else 0
             text = schema.data.decode() if schema.encoding in ("ros1msg", "ros2msg") else ""
             ros1 = channel.message_encoding == "ros1"
-            self.topics[channel.topic] = Topic(_kind(schema.name), count, ros1, text)
+            self.topics[channel.topic] = Topic(full_name(schema.name), count, ros1, text)
 
     def _records(self, topics: Collection[str] | None) -> Iterator[Any]:
         with self._path.open("rb") as file:
@@ -85,17 +81,29 @@ class _Mcap:
 class _Rosbag:
     def __init__(self, path: Path) -> None:
         ros1 = path.suffix == ".bag" and path.is_file()
-        self._open: Any = lambda: (rosbag1 if ros1 else rosbag2).Reader(path)
+        self._new: Any = partial((rosbag1 if ros1 else rosbag2).Reader, path)
+        self._idle: list[Any] = []
+        self._opened = ExitStack()
+        weakref.finalize(self, self._opened.close)
         self.topics: dict[str, Topic] = {}
-        with self._open() as reader:
+        with self._reader() as reader:
             self.start_ns = reader.start_time
             for link in reader.connections:
                 count = link.msgcount + getattr(self.topics.get(link.topic), "messages", 0)
                 text = link.msgdef.data if link.msgdef.format.name == "MSG" else ""
                 self.topics[link.topic] = Topic(link.msgtype, count, ros1, text)
 
+    @contextmanager
+    def _reader(self) -> Iterator[Any]:
+        """It is kept for the next read: opening loads the index, and unpacks a compressed bag."""
+        reader = self._idle.pop() if self._idle else self._opened.enter_context(self._new())
+        try:
+            yield reader
+        finally:
+            self._idle.append(reader)
+
     def read(self, topics: Collection[str]) -> Iterator[_Raw]:
-        with self._open() as reader:
+        with self._reader() as reader:
             if links := [link for link in reader.connections if link.topic in topics]:
                 for link, time, data in reader.messages(links):
                     yield link.topic, time, data

@@ -33,11 +33,23 @@ _COLOUR |= dict.fromkeys(("yuv422", "uyvy"), ("u1", 2, cv2.COLOR_YUV2RGB_UYVY))
 _COLOUR |= dict.fromkeys(("yuv422_yuy2", "yuyv", "yuy2"), ("u1", 2, cv2.COLOR_YUV2RGB_YUY2))
 # What cv_bridge writes for an OpenCV image when it is given no encoding.
 _COLOUR |= {"8uc1": _COLOUR["mono8"], "8uc3": _COLOUR["bgr8"], "8uc4": _COLOUR["bgra8"]}
-
+_DEVELOPED = ("bgr", "mono")  # what cv_bridge may have made of a mosaic before it was compressed
 
 # Encoding -> (sample type, metres a unit).
 _DEPTH = {"16uc1": ("u2", 0.001), "mono16": ("u2", 0.001), "32fc1": ("f4", 1.0)}
 _DEPTH_HEADER = struct.Struct("<iff")  # compressedDepth's: a format, and two inverse-depth terms
+
+# image_transport advertises each of its transports for every image, even where it cannot serve.
+_TRANSPORTS = {"image": ("/compressed",), "depth": ("/compressedDepth", "/compressed")}
+
+
+def transport_topics(role: str, topic: str) -> list[str]:
+    """Where an `image` or a `depth` may come, the best first."""
+    return [topic, *(topic + transport for transport in _TRANSPORTS[role])]
+
+
+def base_topic(topic: str) -> str:
+    return topic.removesuffix("/compressedDepth").removesuffix("/compressed")
 
 
 def stamp_of(message: Any) -> int:
@@ -83,12 +95,9 @@ def _samples(message: Any, kind: str, channels: int) -> np.ndarray:
 
 
 def decode_colour(message: Any) -> Rgb:
-    known = _COLOUR.get(_encoding(message))
     if _is_compressed(message):
-        rgb = decode_image(io.BytesIO(message.data), upright=False)  # as its calibration has it
-        if known and _encoding(message).startswith("bayer") and "bgr" not in message.format[-6:]:
-            return np.asarray(cv2.cvtColor(rgb[..., 0], known[2] or 0))  # the mosaic was compressed
-        return rgb
+        return _decompress(message)
+    known = _COLOUR.get(_encoding(message))
     if known is None:
         raise InputError(f"encoding {message.encoding!r} is not a known colour or mono format")
     kind, channels, conversion = known
@@ -96,6 +105,17 @@ def decode_colour(message: Any) -> Rgb:
     if channels == 2 and message.width % 2:
         raise InputError(f"{message.encoding} needs an even width, not {message.width}")
     return pixels if conversion is None else np.asarray(cv2.cvtColor(pixels, conversion))
+
+
+def _decompress(message: Any) -> Rgb:
+    """The format is like `rgb8; jpeg compressed bgr8`, and ends with what OpenCV was given."""
+    rgb = decode_image(io.BytesIO(message.data), upright=False)  # as its calibration has it
+    encoding, given = _encoding(message), message.format.lower().partition(" compressed ")[2]
+    if given.startswith("rgb"):  # which OpenCV took for bgr
+        return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_BGR2RGB))
+    if encoding.startswith("bayer") and encoding in _COLOUR and not given.startswith(_DEVELOPED):
+        return np.asarray(cv2.cvtColor(rgb[..., 0], _COLOUR[encoding][2] or 0))
+    return rgb
 
 
 def decode_depth(message: Any) -> NDArray[np.float32]:
@@ -113,7 +133,8 @@ def decode_depth(message: Any) -> NDArray[np.float32]:
 
 def _unpack(message: Any, kind: str) -> np.ndarray:
     form, data = message.format.lower(), bytes(message.data)
-    has_header = "compresseddepth" in form
+    # Old versions of compressed_depth_image_transport name only the encoding.
+    has_header = "compresseddepth" in form or data.startswith(b"\x89PNG", _DEPTH_HEADER.size)
     if "rvl" in form or not (has_header or (kind == "u2" and "png" in form)):
         raise InputError(f"format {message.format!r} is not supported; publish depth as PNG")
     with open_image(io.BytesIO(data[_DEPTH_HEADER.size * has_header :])) as image:

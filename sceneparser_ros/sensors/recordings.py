@@ -13,7 +13,7 @@ from sceneparser_ros.geometry.transforms import Transforms
 from sceneparser_ros.pipeline.options import Options
 from sceneparser_ros.sensors.bags import Bag
 from sceneparser_ros.sensors.frames import Frame
-from sceneparser_ros.sensors.messages import frame_of, is_depth
+from sceneparser_ros.sensors.messages import base_topic, frame_of, is_depth, transport_topics
 from sceneparser_ros.sensors.pairing import Pairing, Role, Wiring
 from sceneparser_ros.sensors.selection import Selection
 
@@ -96,15 +96,20 @@ def _info_for(topic: str, frame: str, infos: dict[str, str]) -> str:
     return best[0] if len(best) == 1 else ""
 
 
+def _has_better(what: str, topic: str, others: list[str]) -> bool:
+    best = next((t for t in transport_topics(what, base_topic(topic)) if t in others), topic)
+    return best != topic or topic.rpartition("/")[0] in others
+
+
 def _choose(what: str, asked: str | None, likely: list[str], possible: list[str]) -> str:
     if asked:
         name = "/" + asked.strip("/")
-        for topic in (name, name[1:], f"{name}/compressed", f"{name}/compressedDepth"):
+        for topic in (*transport_topics(what, name), *transport_topics(what, name[1:])):
             if topic in possible:
                 return topic
         raise InputError(f"no images on {asked}; there are: {', '.join(possible) or 'none'}")
-    # A topic's compressed twin is the same camera, and our own overlay is none.
-    likely = [t for t in likely if t.rpartition("/")[0] not in likely and "/overlay" not in t]
+    # A topic's other transports are the same camera, and our own overlay is none.
+    likely = [t for t in likely if "/overlay" not in t and not _has_better(what, t, likely)]
     if len(likely) > 1:
         raise InputError(f"choose one with --{what}-topic: {', '.join(likely)}")
     return "".join(likely)

@@ -1,21 +1,28 @@
 import json
+import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from mcap.reader import make_reader
 from rosbags.highlevel import AnyReader
-from rosbags.rosbag2 import Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, Writer
 
-from helpers import PHOTOS, STANDIN, needs_photos, scene_with
+from helpers import PHOTOS, ROOT, STANDIN, needs_photos, scene_with
+from robot.test_messages import MILLIMETRES, compressed, png
 from robot.world import image, info, pose, tf
 from sceneparser_eval.cli import main as eval_main
 from sceneparser_ros import Scene
 from sceneparser_ros.cli import main
 from sceneparser_ros.pipeline.messages import read_scene, scene_message
+from sceneparser_ros.pipeline.options import Options
 from sceneparser_ros.sensors.bag_types import bag_writer, make, ros2_types
 from sceneparser_ros.sensors.bags import Bag
 from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.messages import decode_depth
+from sceneparser_ros.sensors.recordings import Recording
+from sceneparser_ros.sensors.selection import Selection
 
 TABLE = scene_with("mug", room_to_sway=True)
 
@@ -76,6 +83,51 @@ def test_unknown_types_on_other_topics_do_no_harm(parse, tmp_path):
         writer.write(camera, 2, ros2_types().serialize_cdr(image(TABLE.draw()), camera.msgtype))
     status, [line], _ = parse(tmp_path / "bag")
     assert (status, len(line["objects"])) == (0, len(TABLE.items))
+
+
+def test_a_compressed_bag_is_unpacked_once_and_tidied_away(tmp_path, monkeypatch):
+    writer = Writer(tmp_path / "packed", version=8)
+    writer.set_compression(CompressionMode.FILE, CompressionFormat.ZSTD)
+    with writer, Reader(record(tmp_path / "bag")) as plain:
+        links = {
+            link.id: writer.add_connection(link.topic, link.msgtype, typestore=ros2_types())
+            for link in plain.connections
+        }
+        for link, time, data in plain.messages():
+            writer.write(links[link.id], time, data)
+    opened, open_reader, scratch = [], Reader.open, tmp_path / "scratch"
+    scratch.mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    monkeypatch.setattr(Reader, "open", lambda reader: opened.append(open_reader(reader)))
+    recording = Recording(tmp_path / "packed", Selection())
+    assert [bool(frame.depth) for frame in recording.frames(Options())] == [True] * 4
+    assert (len(opened), len(list(scratch.iterdir()))) == (1, 1)
+    del recording
+    assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.parametrize("asked", [None, "/depth"])
+def test_of_two_depth_transports_the_lossless_one_is_read(tmp_path, asked):
+    with bag_writer(tmp_path / "bag") as write:
+        write("/image", 1, image(TABLE.draw()))
+        write("/depth/compressed", 1, compressed("16UC1; jpeg compressed mono8", b""))
+        whole = bytes(12) + png(MILLIMETRES)
+        write("/depth/compressedDepth", 1, compressed("16UC1; compressedDepth png", whole))
+    recording = Recording(tmp_path / "bag", Selection(depth_topic=asked))
+    assert recording.wiring.depth_topic == "/depth/compressedDepth"
+
+
+@pytest.mark.parametrize(
+    "site", ["lib/python3.12/site-packages", "local/lib/python3.10/dist-packages"]
+)
+def test_our_definitions_are_found_where_jazzy_and_humble_install_them(tmp_path, site):
+    shutil.copytree(ROOT / "sceneparser_ros", tmp_path / site / "sceneparser_ros")
+    shutil.copytree(ROOT / "msg", tmp_path / "share/sceneparser/msg")
+    code = (
+        "from sceneparser_ros.sensors import bag_types as b; b.make('sceneparser/Scene'); print(b)"
+    )
+    said = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path / site, text=True)
+    assert site in said
 
 
 def test_a_killed_recorder_s_file_keeps_its_frames_and_says_so(parse, tmp_path):

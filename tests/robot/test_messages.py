@@ -65,7 +65,10 @@ def test_yuv_under_its_other_names(name):
     [
         ("bgr8", "png"),
         ("bgr8", "rgb8; png compressed bgr8"),
+        ("rgb8", "rgb8; png compressed rgb8"),
         ("bayer_rggb8", "bayer_rggb8; png compressed "),
+        ("bgr8", "bayer_rggb8; png compressed bgr8"),
+        ("mono8", "bayer_rggb8; jpeg compressed mono8"),
     ],
 )
 def test_a_compressed_image_equals_the_raw_one(encoding, form):
@@ -87,11 +90,12 @@ INVERSE = np.array([[0, 20100, 4950, 0]], np.uint16)  # 10100 / metres - 100
         image(np.array([[-np.inf, 0.5, 2, np.inf]], np.float32), "32FC1"),
         compressed("16UC1; png compressed ", png(MILLIMETRES)),
         compressed("16UC1; compressedDepth", bytes(12) + png(MILLIMETRES)),
+        compressed("16UC1", bytes(12) + png(MILLIMETRES)),
         compressed(
             "32FC1; compressedDepth png", struct.pack("<iff", 0, 10100, -100) + png(INVERSE)
         ),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_depth_s_units_come_from_its_encoding(message):
     assert decode_depth(message)[0] == pytest.approx([np.nan, 0.5, 2, np.nan], nan_ok=True)
