@@ -1,7 +1,7 @@
 """The nodes' own parameters, and declaring and reading any."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -80,10 +80,17 @@ def read(node: Any, group: type[Group], changes: Iterable[Any] = ()) -> Group:
     return group.checked(**values | {c.name: c.value for c in changes if c.name in values})
 
 
-def verdict(node: Any, group: type[Checked], changes: Iterable[Any]) -> Any:
-    """For a node's callback on changes to its parameters."""
-    try:
-        read(node, group, changes)
-    except InputError as error:
-        return SetParametersResult(successful=False, reason=str(error))
-    return SetParametersResult(successful=True)
+def vet_changes(node: Any, check: Callable[[list[Any]], object]) -> None:
+    """Refuse the changes for which `check` raises `InputError`."""
+
+    def verdict(changes: list[Any]) -> Any:
+        try:
+            for change in changes:
+                if change.value is None:  # rclpy would undeclare it, and every later read fail
+                    raise InputError(f"{change.name} needs a value")
+            check(changes)
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    node.add_on_set_parameters_callback(verdict)

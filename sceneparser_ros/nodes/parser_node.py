@@ -2,9 +2,11 @@
 
 import gc
 import importlib.util
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from rcl_interfaces.msg import SetParametersResult
+from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
 from sceneparser_ros.errors import InputError, ModelError, describe
@@ -34,7 +36,10 @@ class ParserNode(LifecycleNode):
         self._session: Session | None = None
         self._requests = Requests(self, lambda: self._session.live if self._session else None)
         steady_timer(self, 0.05, self._requests.settle)
-        self.add_on_set_parameters_callback(self._change)
+        parameters.vet_changes(self, self._change)
+        for service in self.services:
+            if service.srv_type is ChangeState:
+                service.callback = partial(_change_state, service.callback)
 
     def on_configure(self, state: Any) -> Any:
         try:
@@ -46,15 +51,22 @@ class ParserNode(LifecycleNode):
             parser.check_targets(targets)
             cameras = setup.cameras or [""]
             self._pipelines = {name: Pipeline(parser, self._own(name, options)) for name in cameras}
+            for name in cameras:
+                self._outputs[name] = Outputs(self, name, detections=setup.detections)
         except Exception as error:  # rclpy would swallow the reason
             self.get_logger().error(describe(error))
+            self.on_cleanup(state)
             return FAILURE
-        self._outputs = {name: Outputs(self, name, detections=setup.detections) for name in cameras}
         return SUCCESS
 
     def on_activate(self, state: Any) -> Any:
-        self._session = Session(self, self._pipelines, self._outputs)
-        self._tune(parameters.read(self, Tuning))
+        try:
+            self._session = Session(self, self._pipelines, self._outputs)
+            self._tune(parameters.read(self, Tuning))
+        except Exception as error:
+            self.get_logger().error(describe(error))
+            self.on_deactivate(state)
+            return FAILURE
         return SUCCESS
 
     def on_deactivate(self, state: Any, timeout: float | None = None) -> Any:
@@ -91,23 +103,17 @@ class ParserNode(LifecycleNode):
         mask = self.get_parameter(name).value or options.ignore_mask
         return Options.checked(**options.model_dump() | {"ignore_mask": mask})
 
-    def _change(self, changes: list[Any]) -> Any:
+    def _change(self, changes: list[Any]) -> None:
         fixed = {name for group in _FIXED for name in group.model_fields}
-        try:
-            for change in changes if self._pipelines else ():
-                if change.name.rpartition(".")[2] in fixed:
-                    raise InputError(
-                        f"{change.name} can change only while the node is unconfigured"
-                    )
-            for group in _FIXED:
-                group.checked(**{c.name: c.value for c in changes if c.name in group.model_fields})
-            tuning = parameters.read(self, Tuning, changes)
-            for pipeline in self._pipelines.values():
-                pipeline.parser.check_targets(tuning.targets)
-        except InputError as error:
-            return SetParametersResult(successful=False, reason=str(error))
+        for change in changes if self._pipelines else ():
+            if change.name.rpartition(".")[2] in fixed:
+                raise InputError(f"{change.name} can change only while the node is unconfigured")
+        for group in _FIXED:
+            group.checked(**{c.name: c.value for c in changes if c.name in group.model_fields})
+        tuning = parameters.read(self, Tuning, changes)
+        for pipeline in self._pipelines.values():
+            pipeline.parser.check_targets(tuning.targets)
         self._tune(tuning)
-        return SetParametersResult(successful=True)
 
     def _tune(self, tuning: Tuning) -> None:
         if session := self._session:
@@ -115,11 +121,19 @@ class ParserNode(LifecycleNode):
             session.raw_answers = tuning.raw_answers
 
 
+def _change_state(change: Callable[[Any, Any], Any], request: Any, response: Any) -> Any:
+    """rclpy refuses a transition that is not open if it comes by label, but raises for an id."""
+    try:
+        return change(request, response)
+    except RuntimeError:
+        return ChangeState.Response(success=False)
+
+
 def _start(node: ParserNode) -> None:
     if parameters.read(node, Setup).autostart:
-        if node.trigger_configure() != SUCCESS:
-            raise ModelError("the parser could not start")
-        node.trigger_activate()
+        for transition in (node.trigger_configure, node.trigger_activate):
+            if transition() != SUCCESS:
+                raise ModelError("the parser could not start")
 
 
 def main() -> None:

@@ -43,9 +43,7 @@ class PlannerProbeNode(Node):
     def __init__(self) -> None:
         super().__init__("planner_probe")
         parameters.declare_all(self, Probe)
-        self.add_on_set_parameters_callback(
-            lambda changes: parameters.verdict(self, Probe, changes)
-        )
+        parameters.vet_changes(self, lambda changes: parameters.read(self, Probe, changes))
         self._watcher, self._worker = Watcher(self), ThreadPoolExecutor(1)
         self._open: list[tuple[Any, Work[Plan], Any]] = []  # goal, its work, and what awaits that
         self._load = lru_cache(maxsize=1)(load_planner)

@@ -83,13 +83,15 @@ class Requests:
         return ParseImage.Result(scene=scene)
 
     async def _answer(self, request: Any, goal: Any) -> Any:
+        # rclpy keeps a goal's request for as long as its result, and an image is large.
+        image, request.image = request.image, make("sensor_msgs/Image")
         try:
-            frame, scene = await self._begin(request, goal)
+            frame, scene = await self._begin(request, image, goal)
         except InputError as error:
             frame, scene = Frame(None), _refusal(str(error))
         return scene_message(make, frame, scene, raw=request.raw_answers)
 
-    def _begin(self, request: Any, goal: Any) -> Any:
+    def _begin(self, request: Any, image: Any, goal: Any) -> Any:
         live = self._live()
         if live is None:
             raise InputError("the node is not active")
@@ -100,7 +102,7 @@ class Requests:
             raise InputError(f"{MAX_OPEN} requests are waiting already")
         job = Job(clean_targets(request.targets) or live.targets)
         live.cameras[name].pipeline.parser.check_targets(job.targets)
-        job.after_ns, image = self._node.get_clock().now().nanoseconds, request.image
+        job.after_ns = self._node.get_clock().now().nanoseconds
         if image.width or len(image.data):
             about: Any = {"stamp_ns": stamp_of(image), "frame_id": image.header.frame_id}
             job.frame = Frame(

@@ -1,0 +1,112 @@
+"""Where rclpy, rosidl and image_transport behave otherwise than one might assume."""
+
+import json
+import os
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from helpers import STANDIN, scene_with
+
+pytest.importorskip("sceneparser.msg", reason="the ROS package is not built: use `make test`")
+from ament_index_python import get_package_share_path
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rclpy.action import ActionClient
+from rclpy.serialization import deserialize_message, serialize_message
+from rosbags.rosbag2 import Reader
+from sceneparser.action import ParseImage
+from sceneparser.msg import Scene
+from sensor_msgs.msg import CompressedImage
+
+from robot.test_bags import record
+from ros.rig import image_message, scene_for
+from ros.test_robot import jpeg
+from sceneparser_ros.nodes import interfaces
+from sceneparser_ros.pipeline.messages import read_scene, scene_message
+from sceneparser_ros.pipeline.views import markers_message
+from sceneparser_ros.sensors import bag_types
+from sceneparser_ros.sensors.frames import Frame
+
+
+def test_a_transition_that_is_not_open_is_refused_by_id_too(rig):
+    """Lifecycle managers send ids, and ask even a node that has started itself to configure."""
+    process = rig.start("parser_node", model=STANDIN)
+    for number in (Transition.TRANSITION_CONFIGURE, 200):
+        asked = rig.ask(ChangeState, "sceneparser/change_state", transition=Transition(id=number))
+        rig.until(lambda asked=asked: asked.done() or process.poll() is not None)
+        assert process.poll() is None
+        assert not asked.result().success
+    assert rig.state() == "active"
+
+
+def test_a_fault_while_publishers_are_made_is_named(rig, tmp_path, monkeypatch):
+    (tmp_path / "vision_msgs").mkdir()
+    (tmp_path / "vision_msgs/__init__.py").write_text("raise ImportError('built for ROS 1')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    assert rig.start("parser_node", model=STANDIN, detections="true").wait(60) == 1
+    assert "built for ROS 1" in rig.log
+
+
+def test_a_parameter_cannot_be_deleted(rig):
+    rig.start("parser_node", model=STANDIN, autostart="false")
+    for name in ("targets", "cameras"):
+        assert rig.set(name, None).reason == f"{name} needs a value"
+    assert rig.set("targets", []).successful
+    assert rig.transition("configure").success
+
+
+def test_colour_is_not_awaited_on_the_depth_transport(rig):
+    """image_transport advertises every transport that is installed, whatever the image is."""
+    rig.publisher("image/compressedDepth", CompressedImage)
+    camera = rig.publisher("image/compressed", CompressedImage)
+    rig.start("parser_node", model=STANDIN)
+    rig.until(lambda: camera.get_subscription_count() or "no image on" in rig.log)
+    assert "compressedDepth" not in rig.log
+    picture = jpeg(cv2.imencode(".jpg", scene_with("mug").draw()[..., ::-1])[1].tobytes(), 1)
+    assert scene_for(rig, camera, rig.collect(Scene, "sceneparser/scene"), picture).objects
+
+
+def test_finished_goals_do_not_keep_their_images(rig):
+    process = rig.start("parser_node", model=STANDIN, on_demand="true")
+    client = ActionClient(rig.node, ParseImage, "sceneparser/parse_image")
+    rig.until(lambda: client.server_is_ready() and rig.state() == "active")
+    goal = ParseImage.Goal(image=image_message(np.ones((2000, 2500, 2), np.uint8), "plaid"))
+
+    def megabytes_after(goals):
+        for _ in range(goals):
+            rig.until((sent := client.send_goal_async(goal)).done)
+            rig.until((result := sent.result().get_result_async()).done)
+            assert "'plaid'" in result.result().result.scene.error
+        return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * 4096 / 1e6
+
+    before = megabytes_after(5)
+    assert megabytes_after(20) - before < 100  # they carry 200
+    client.destroy()
+
+
+@pytest.mark.parametrize("build", [scene_message, markers_message])
+@pytest.mark.parametrize("depth", ["none", "/cam/depth/image"])
+def test_a_written_bag_holds_what_the_node_would_publish(parse, tmp_path, build, depth):
+    parse(record(tmp_path / "bag", [1]), "--out-bag", tmp_path / "out", "--depth-topic", depth)
+    with Reader(tmp_path / "out") as reader:
+        [data] = [d for link, _, d in reader.messages() if link.topic == "/sceneparser/scene"]
+    scene, frame = read_scene(deserialize_message(bytes(data), Scene)), Frame(None, stamp_ns=1)
+    assert scene.objects
+    live, stored = (build(module.make, frame, scene) for module in (interfaces, bag_types))
+    written = bytes(bag_types.ros2_types().serialize_cdr(stored, stored.__msgtype__))
+    sent = serialize_message(live)
+    assert deserialize_message(written, type(live)) == deserialize_message(sent, type(live))
+
+
+def test_a_written_bag_names_its_types_by_rosidl_s_hashes(parse, tmp_path):
+    parse(record(tmp_path / "bag", [1]), "--out-bag", tmp_path / "out")
+    with Reader(tmp_path / "out") as reader:
+        hashes = {link.msgtype: link.digest for link in reader.connections}
+    assert len(hashes) == 3
+    for kind, ours in hashes.items():
+        package, _, name = kind.partition("/")
+        described = json.loads((get_package_share_path(package) / f"{name}.json").read_text())
+        assert {"type_name": kind, "hash_string": ours} in described["type_hashes"]
