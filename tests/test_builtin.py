@@ -3,25 +3,14 @@ import json
 import msgspec
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 from skimage.data import coffee
-from transformers import Dinov2Model
 
 import sceneparser_ros
 from helpers import DATA, PHOTOS, ROOT, inside, json_lines, l3_f1, needs_photos
 from sceneparser_eval.annotations import Annotation
 from sceneparser_ros import InputError
 from sceneparser_ros.cli import main
-from sceneparser_ros.parsers.builtin.networks import (
-    DINO,
-    Detector,
-    Encoder,
-    detr_size,
-    load_detr,
-    normalised,
-)
-from sceneparser_ros.parsers.pretrained import load_pretrained
 from sceneparser_ros.planning.locate import locate
 from sceneparser_ros.sensors.images import read_image
 
@@ -79,18 +68,6 @@ def test_a_folder_of_the_first_format_still_works():
     [(_, handle, grasp)] = scene.chains()
     assert (handle.part_name, grasp.action) == ("handle", "grasp")
     assert inside(grasp.point, HANDLE)
-
-
-def test_the_tuned_networks_compute_what_transformers_do():
-    cpu, image = torch.device("cpu"), Image.fromarray(coffee()).resize((448, 294))
-    ours, stock = Detector(cpu, torch.float32), load_detr(cpu)
-    with torch.no_grad():
-        expected = stock(normalised(detr_size(image), cpu, torch.float32)).logits[0].softmax(-1)
-        patches = load_pretrained(Dinov2Model, DINO, cpu)(normalised(image, cpu, torch.float32))
-    torch.testing.assert_close(ours(image).classes, expected[:, :-1], atol=2e-3, rtol=0)
-    for dtype, least in ((torch.float32, 0.9999), (torch.bfloat16, 0.995)):
-        features = Encoder(cpu, dtype)(image).patches.flatten(0, 1)
-        assert torch.cosine_similarity(features, patches.last_hidden_state[0, 1:]).mean() > least
 
 
 @needs_photos

@@ -12,7 +12,6 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import msgspec
 import numpy as np
@@ -33,10 +32,10 @@ from sceneparser_eval.masks import in_mask, read_mask
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import score
 from sceneparser_eval.rows import Row, predicted_tree, true_tree
+from sceneparser_eval.speed.stock_networks import stock_networks
 from sceneparser_ros import InputError, Object, Parser
 from sceneparser_ros.boxes import intersection, iou
 from sceneparser_ros.parsers import checking
-from sceneparser_ros.parsers.builtin import naming, networks
 from sceneparser_ros.parsers.builtin.coco import COCO
 from sceneparser_ros.sensors.images import read_image
 from sceneparser_ros.words import object_name, related
@@ -171,10 +170,7 @@ def five(parser: Parser) -> Any:
 
 def speed(parser: Parser) -> Any:
     """Beside the same models and heads, with transformers' own layers in float32."""
-    with (
-        patch.object(networks, "tuned", lambda model, _: model),
-        patch.object(naming, "tuned", lambda model, _: model),
-    ):
+    with stock_networks():
         stock = sceneparser_ros.load(MODEL, dtype="float32")
     images = [read_image(path) for path in sorted(DATA.glob("tabletop_rgbd/*color.jpg"))]
     results = {}

@@ -5,11 +5,12 @@ from typing import Any
 
 import torch
 import transformers
+from torch import Tensor, nn
 
 from sceneparser_ros.errors import ModelError
+from sceneparser_ros.parsers.frozen.layers import Source
 from sceneparser_ros.parsers.hub import fetch
-
-Source = tuple[str, str]  # a hub name and the revision that our figures were measured with
+from sceneparser_ros.parsers.tuning import Dense, attend, keep_freed_memory
 
 
 def load_pretrained(kind: Any, source: Source | Path, device: torch.device, **options: Any) -> Any:
@@ -22,3 +23,26 @@ def load_pretrained(kind: Any, source: Source | Path, device: torch.device, **op
     if report["missing_keys"]:  # transformers would fill it with random numbers
         raise ModelError(f"{folder}: tensor {min(report['missing_keys'])} is missing")
     return model.to(device)
+
+
+def tuned(model: Any, dtype: torch.dtype) -> Any:
+    """The model with our kernels, for inference only. Its inputs must be of `dtype` too."""
+    keep_freed_memory(model.to(dtype).device)
+    for module in model.modules():
+        if isinstance(module, nn.Linear):
+            module.forward = Dense(module.weight.data, module.bias)  # type: ignore[assignment]
+    transformers.AttentionInterface.register("tuned", _attention)
+    model.set_attn_implementation("tuned")
+    return model
+
+
+def _attention(
+    module: nn.Module,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    attention_mask: Tensor | None,
+    scaling: float,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    return attend(q * scaling, k, v, attention_mask).contiguous(), None

@@ -1,19 +1,27 @@
-"""Making transformers' vision networks quick, by swapping their layers for equivalent ones."""
+"""The quickest kernels that torch has for frozen weights, on each device."""
 
 import ctypes
 import platform
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
-import transformers
-from torch import Tensor, nn
+from torch import Tensor
 
 from sceneparser_ros.parsers.devices import pick_dtype
 
+Activation = Literal["none", "relu", "gelu", "gelu_tanh"]
+
 _ONEDNN = torch.ops.mkldnn
+_ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
+    "none": lambda x: x,
+    "relu": F.relu_,
+    "gelu": F.gelu,
+    "gelu_tanh": partial(F.gelu, approximate="tanh"),
+}
+_ADD_THEN_RELU = "add", 1, "relu", (), ""
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
 
 
@@ -32,88 +40,75 @@ def has_onednn(weight: Tensor) -> bool:
     return bool(bf16 or (x86 and weight.dtype == torch.float32))
 
 
-def dense(
-    weight: Tensor, bias: Tensor | None = None, *, shared: bool = False
-) -> Callable[[Tensor], Tensor]:
-    """A plain linear layer. Unless the weight is `shared`, it may be rearranged for speed."""
-    if not has_onednn(weight):
-        return partial(F.linear, weight=weight, bias=bias)
-    packed = weight if shared else _ONEDNN._reorder_linear_weight(weight, 64)
-    return lambda x: _ONEDNN._linear_pointwise(x, packed, bias, "none", [], "")
+class Dense:
+    """A linear layer and either its activation or a residual, as one kernel where possible."""
+
+    def __init__(
+        self,
+        weight: Tensor,
+        bias: Tensor | None = None,
+        then: Activation = "none",
+        *,
+        shared: bool = False,
+    ) -> None:
+        """Unless the weight is `shared`, it may be rearranged for speed."""
+        self._fused, self._bias, self._then = has_onednn(weight), bias, _ACTIVATIONS[then]
+        packs = self._fused and not shared
+        self._weight = _ONEDNN._reorder_linear_weight(weight, 64) if packs else weight
+        kind, _, variant = then.partition("_")
+        self._post = kind, (), variant or "none"
+
+    def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        if not self._fused:
+            x = F.linear(x, self._weight, self._bias)
+            return self._then(x) if residual is None else x.add_(residual)
+        output: Tensor = (
+            _ONEDNN._linear_pointwise(x, self._weight, self._bias, *self._post)
+            if residual is None
+            else _ONEDNN._linear_pointwise.binary(x, residual, self._weight, self._bias, "add")
+        )
+        return output
 
 
-def _attention_by_head(
-    module: nn.Module,
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    attention_mask: Tensor | None,
-    scaling: float,
-    **_: Any,
-) -> tuple[Tensor, None]:
-    """One head's scores stay in the cache. In bfloat16 that takes under half of SDPA's time."""
-    if attention_mask is not None:
-        mixed = F.scaled_dot_product_attention(q, k, v, attention_mask, scale=scaling)
-    else:
-        heads = zip((q * scaling).unbind(1), k.unbind(1), v.unbind(1), strict=True)
-        mixed = torch.stack([(a @ b.mT).softmax(-1) @ c for a, b, c in heads], 1)
-    return mixed.transpose(1, 2).contiguous(), None
+class Convolution:
+    """A convolution, a residual and a ReLU, as one kernel where possible."""
 
-
-class _Convolution:
-    """A convolution, its frozen batch norm, a residual and a ReLU, as one kernel where possible."""
-
-    def __init__(self, layer: Any, dtype: torch.dtype) -> None:
-        conv, norm = layer.convolution, layer.normalization
-        statistics = norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
-        weight, bias = nn.utils.fuse_conv_bn_weights(conv.weight, None, *statistics)
-        self._weight = weight.data.to(dtype, memory_format=torch.channels_last)
-        self._bias, self._stride, self._padding = bias.data.to(dtype), conv.stride, conv.padding
-        self._geometry = conv.padding, conv.stride, (1, 1), 1
+    def __init__(self, weight: Tensor, bias: Tensor, stride: int) -> None:
+        self._weight, self._bias = weight.contiguous(memory_format=torch.channels_last), bias
+        self._stride, self._padding = (stride,) * 2, (weight.shape[-1] // 2,) * 2
+        self._geometry = self._padding, self._stride, (1, 1), 1
         self._packed = lru_cache(maxsize=2)(self._pack)
 
     def _pack(self, shape: torch.Size) -> Any:
         return _ONEDNN._reorder_convolution_weight(self._weight, *self._geometry, shape)
 
-    def __call__(self, x: Tensor, residual: Tensor | None = None, *, relu: bool = True) -> Any:
+    def __call__(self, x: Tensor, residual: Tensor | None = None, *, relu: bool = True) -> Tensor:
         """Overwrites `residual`."""
         if not has_onednn(self._weight):
             x = F.conv2d(x, self._weight, self._bias, self._stride, self._padding)
             x = x if residual is None else x.add_(residual)
             return x.relu_() if relu else x
         operands = x, self._packed(x.shape), self._bias, *self._geometry
-        if residual is None:
-            return _ONEDNN._convolution_pointwise(*operands, "relu" if relu else "none", [], "")
-        return _ONEDNN._convolution_pointwise_.binary(residual, *operands, "add", 1, "relu", [], "")
+        output: Tensor = (
+            _ONEDNN._convolution_pointwise(*operands, "relu" if relu else "none", [], "")
+            if residual is None
+            else _ONEDNN._convolution_pointwise_.binary(residual, *operands, *_ADD_THEN_RELU)
+        )
+        return output
 
 
-def _bottleneck(block: Any, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
-    first, second, third = (_Convolution(layer, dtype) for layer in block.layer)
-    shortcut = hasattr(block.shortcut, "convolution") and _Convolution(block.shortcut, dtype)
-    return lambda x: third(second(first(x)), shortcut(x, relu=False) if shortcut else x)
+def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
+    """From [batch, heads, tokens, head] to [batch, tokens, heads, head]. `q` is already scaled."""
+    if mask is not None or q.dtype != torch.bfloat16 or not has_onednn(q):
+        return F.scaled_dot_product_attention(q, k, v, mask, scale=1).transpose(1, 2)
+    # One head's scores stay in the cache, which takes under half of SDPA's time.
+    heads = zip(q.unbind(1), k.unbind(1), v.unbind(1), strict=True)
+    return torch.stack([(a @ b.mT).softmax(-1) @ c for a, b, c in heads], 2)
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory(device: torch.device) -> None:
     """glibc gives large blocks back at once, and faulting them in again is a fourth of a pass."""
-    if platform.libc_ver()[0] == "glibc":
+    if device.type == "cpu" and platform.libc_ver()[0] == "glibc":
         mallopt, megabyte = ctypes.CDLL(None).mallopt, 1 << 20
         for option, size in ((_TRIM_THRESHOLD, 512), (_TOP_PAD, 64), (_MMAP_THRESHOLD, 32)):
             mallopt(option, size * megabyte)
-
-
-def tuned(model: Any, dtype: torch.dtype) -> Any:
-    """The model, for inference only. Its inputs must be of `dtype` too."""
-    for module in model.modules():
-        if type(module).__name__ == "ResNetBottleNeckLayer":
-            module.forward = _bottleneck(module, dtype)
-        elif type(module).__name__ == "ResNetEmbeddings":
-            module.embedder.forward = _Convolution(module.embedder, dtype)
-    if model.to(dtype).device.type == "cpu":
-        _keep_freed_memory()
-    for module in model.modules():
-        if type(module).__name__ == "Linear":
-            module.forward = dense(module.weight.data, module.bias)
-    if dtype == torch.bfloat16 and has_onednn(next(model.parameters())):
-        transformers.AttentionInterface.register("by_head", _attention_by_head)
-        model.set_attn_implementation("by_head")
-    return model

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from PIL import Image
+from PIL import ExifTags, Image
 from skimage.data import coffee
 
 from chat_server import completion
 from helpers import ROOT, free_port, inside, json_lines
-from sceneparser_ros.meanings import MINILM
 from sceneparser_ros.parsers.builtin.manifest import SHIPPED, read_manifest
+from sceneparser_ros.parsers.frozen.minilm import MINILM
 from sceneparser_ros.parsers.hub import fetch
 from sceneparser_training.cli import main
 from sceneparser_training.labelling.foundation import GroundingDino, Sam3
@@ -132,6 +132,27 @@ def test_nonsense_or_a_broken_file_leaves_that_image_out(pictures, tmp_path, ser
         "in/1.png",
         "in/2.png",
     ]
+
+
+def test_a_refusal_leaves_that_image_out_and_the_rest_go_on(pictures, tmp_path, server):
+    server.replies = [completion(None, "content_filter"), propose]
+    assert main(command(pictures, tmp_path / "labels.jsonl", server)) == 1
+    assert len(json_lines((tmp_path / "labels.jsonl").read_text())) == 2
+
+
+def test_the_names_file_is_never_overwritten(pictures, tmp_path, server, capfd):
+    (names := tmp_path / "names.yaml").write_text("objects: {mug: {handle: grasp}}")
+    server.replies = [propose]
+    assert main([*command(pictures, names, server), "--names", str(names), "--overwrite"]) == 2
+    assert "is an input" in capfd.readouterr().err
+
+
+def test_a_turned_photograph_is_labelled_upright(tmp_path, server):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (480, 640)).save(tmp_path / "a.jpg", exif=exif)
+    server.replies = [propose]
+    assert main(command(tmp_path / "a.jpg", tmp_path / "l.jsonl", server)) == 0
+    assert {Image.open(mask).size for mask in tmp_path.glob("l.files/masks/*")} == {(640, 480)}
 
 
 def test_two_processes_label_a_video_as_one_does(tmp_path, server):

@@ -12,8 +12,8 @@ from sceneparser_eval.masks import Mask
 from sceneparser_ros.boxes import area
 from sceneparser_ros.hierarchy import Box
 from sceneparser_ros.parsers.builtin.networks import normalised
-from sceneparser_ros.parsers.pretrained import load_pretrained
-from sceneparser_ros.parsers.tuning import network_dtype, tuned
+from sceneparser_ros.parsers.pretrained import load_pretrained, tuned
+from sceneparser_ros.parsers.tuning import network_dtype
 
 SAM2 = ("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5")
 _SIDE = 1024

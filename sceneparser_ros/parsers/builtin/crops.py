@@ -6,7 +6,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from sceneparser_ros.hierarchy import Box
-from sceneparser_ros.parsers.builtin.networks import PATCH
+from sceneparser_ros.parsers.frozen.dino import PATCH
 
 MARGIN = 0.08  # of the box's longer side
 MOST_PATCHES, LEAST_PATCHES = 24, 16  # along the side of a square of the same area

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sceneparser_ros.errors import ModelError
-from sceneparser_ros.parsers.tuning import dense
+from sceneparser_ros.parsers.tuning import Dense
 from sceneparser_ros.parsers.vlm.kernels import Kernels, fastest_kernels
 from sceneparser_ros.parsers.vlm.weights import Weights
 
@@ -68,7 +68,7 @@ class LayerLoader(Layers):
         return self._weights.take(name, self.dtype, *shape)
 
     def matrix(self, weight: Tensor, *, shared: bool = False) -> Linear:
-        return dense(weight.flatten(1), shared=shared)
+        return Dense(weight.flatten(1), shared=shared)
 
     def linear(
         self, outputs: dict[str, int], inputs: int, *, bias: bool, pad: tuple[int, int] = (0, 0)
@@ -83,7 +83,7 @@ class LayerLoader(Layers):
 
         weight, offset = joined("weight", inputs), joined("bias") if bias else None
         if self._quantize == "none":
-            return dense(weight, offset)
+            return Dense(weight, offset)
         return _quantized(weight, offset, self._quantize)
 
     def mlp(self, name: str, width: int, inner: int, *, bias: bool) -> Linear:

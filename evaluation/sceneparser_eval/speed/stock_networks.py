@@ -1,0 +1,91 @@
+"""The frozen networks as transformers runs them, in float32: our peer, and our reference."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import torch
+import transformers
+from torch import Tensor
+
+from sceneparser_ros.parsers.builtin import naming, networks
+from sceneparser_ros.parsers.builtin.coco import BY_ID
+from sceneparser_ros.parsers.frozen.detr import DETR
+from sceneparser_ros.parsers.frozen.dino import DINO
+from sceneparser_ros.parsers.frozen.siglip import SIGLIP
+from sceneparser_ros.parsers.hub import fetch
+from sceneparser_ros.parsers.pretrained import load_pretrained
+
+# The published DETR names its backbone as timm does. timm needs a torchvision that matches torch
+# build for build, so transformers' own ResNet takes the weights.
+_BLOCK = r"conv_encoder\.model\.layer{}\.(\d+)\."
+_RESNET_NAMES = {
+    r"conv_encoder\.model\.conv1": "model.embedder.embedder.convolution",
+    r"conv_encoder\.model\.bn1": "model.embedder.embedder.normalization",
+} | {
+    _BLOCK.format(stage + 1) + old: rf"model.encoder.stages.{stage}.layers.\1.{new}"
+    for stage in range(4)
+    for old, new in {
+        r"downsample\.0": "shortcut.convolution",
+        r"downsample\.1": "shortcut.normalization",
+        **{f"conv{i + 1}": f"layer.{i}.convolution" for i in range(3)},
+        **{f"bn{i + 1}": f"layer.{i}.normalization" for i in range(3)},
+    }.items()
+}
+
+
+def _load(kind: Any, source: tuple[str, str], device: torch.device, **options: Any) -> Any:
+    return load_pretrained(kind, source, device, **options).requires_grad_(False)
+
+
+def detr(device: torch.device, _: torch.dtype) -> Any:
+    backbone = transformers.ResNetConfig.from_dict({"out_indices": [2, 3, 4]})
+    config = transformers.DetrConfig(backbone_config=backbone, id2label=dict(enumerate(BY_ID)))
+    kind = transformers.DetrForObjectDetection
+    model = _load(kind, DETR, device, config=config, key_mapping=_RESNET_NAMES)
+    seen: list[Any] = []
+    model.model.backbone.model.register_forward_hook(lambda *call: seen.append(call[-1]))
+
+    def run(pixels: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        output = model(pixels)
+        return output.logits[0], output.pred_boxes[0], list(seen.pop().feature_maps)
+
+    return run
+
+
+def dino(device: torch.device, _: torch.dtype) -> Any:
+    model = _load(transformers.Dinov2Model, DINO, device)
+
+    def run(pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
+        output = model(pixels, output_hidden_states=True)
+        return output.last_hidden_state, list(output.hidden_states[1:])
+
+    return run
+
+
+def picture_tower(device: torch.device, _: torch.dtype) -> Any:
+    model = _load(transformers.SiglipVisionModel, SIGLIP, device)
+    return lambda pixels: model(pixels).pooler_output
+
+
+def text_tower(device: torch.device, _: torch.dtype) -> Any:
+    model = _load(transformers.SiglipTextModel, SIGLIP, device)
+    file = str(fetch(*SIGLIP) / "tokenizer.json")
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=file, pad_token="</s>")
+
+    def run(texts: Sequence[str]) -> Any:
+        tokens = tokenizer(list(texts), padding="max_length", max_length=64, return_tensors="pt")
+        return model(tokens["input_ids"].to(device)).pooler_output
+
+    return run
+
+
+@contextmanager
+def stock_networks() -> Iterator[None]:
+    """A built-in parser that is loaded in this block, with dtype="float32", uses these."""
+    with (
+        patch.multiple(networks, Detr=detr, Dino=dino),
+        patch.multiple(naming, PictureTower=picture_tower, TextTower=text_tower),
+    ):
+        yield
