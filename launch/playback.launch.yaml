@@ -3,10 +3,8 @@ launch:
   - arg: {name: bag}
   - arg: {name: image, default: /camera/camera/color/image_raw}
   - arg: {name: depth, default: /camera/camera/aligned_depth_to_color/image_raw}
-  # Without this profile, the player's large frames are lost on their way.
-  - set_env:
-      name: FASTRTPS_DEFAULT_PROFILES_FILE
-      value: $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share sceneparser)/config/fastdds.xml)
+  - include:
+      file: $(find-pkg-share sceneparser)/launch/dds_profile.launch.yaml
   - executable:
       cmd: >-
         ros2 bag play $(var bag) --clock --loop --remap /sceneparser/scene:=/recorded/scene

@@ -1,9 +1,7 @@
 # A RealSense with depth aligned to colour. Also takes sceneparser.launch.py's arguments.
 launch:
-  # Without this profile, the driver's large frames are lost on their way.
-  - set_env:
-      name: FASTRTPS_DEFAULT_PROFILES_FILE
-      value: $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share sceneparser)/config/fastdds.xml)
+  - include:
+      file: $(find-pkg-share sceneparser)/launch/dds_profile.launch.yaml
   - node:
       pkg: realsense2_camera
       exec: realsense2_camera_node

@@ -1,10 +1,8 @@
 # A USB camera through v4l2_camera. Also takes sceneparser.launch.py's arguments.
 launch:
   - arg: {name: device, default: /dev/video0}
-  # Without this profile, the driver's large frames are lost on their way.
-  - set_env:
-      name: FASTRTPS_DEFAULT_PROFILES_FILE
-      value: $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share sceneparser)/config/fastdds.xml)
+  - include:
+      file: $(find-pkg-share sceneparser)/launch/dds_profile.launch.yaml
   - node:
       pkg: v4l2_camera
       exec: v4l2_camera_node

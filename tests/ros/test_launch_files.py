@@ -25,6 +25,19 @@ def test_a_launch_file_parses_and_names_files_that_exist(path):
     assert [name for name in named if not (ROOT / name).exists()] == []
 
 
+def test_the_recorder_s_pattern_takes_its_topics_and_not_their_other_transports():
+    *arguments, recorder = yaml.safe_load((ROOT / "launch/record.launch.yaml").read_text())[
+        "launch"
+    ]
+    given = {entry["arg"]["name"]: entry["arg"].get("default") for entry in arguments}
+    given |= {"bag": "bag", "depth": "relative/depth"}
+    command = re.sub(r"\$\(var (\w+)\)", lambda name: given[name[1]], recorder["executable"]["cmd"])
+    pattern = command.partition(" --regex ")[2]
+    wanted = ["/tf", "/tf_static", "/sceneparser/scene", given["image"], "/relative/depth"]
+    others = [f"{given['image']}/compressed", "/robot/tf", "/sceneparser/overlay"]
+    assert [topic for topic in wanted + others if re.search(pattern, topic)] == wanted
+
+
 @pytest.mark.parametrize("node", GROUPS)
 def test_the_parameter_file_holds_defaults_and_the_docs_every_parameter(node):
     given = yaml.safe_load((ROOT / "config/sceneparser.yaml").read_text())[f"/**/{node}"]
