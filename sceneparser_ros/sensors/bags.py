@@ -44,9 +44,11 @@ class _Mcap:
         with path.open("rb") as file:
             magic = file.read(8)
             file.seek(-8, 2)
-            self._whole = file.read() == magic
+            whole = file.read() == magic
             file.seek(0)
-            summary = make_reader(file).get_summary() if self._whole else None
+            summary = make_reader(file).get_summary() if whole else None
+        # Without an index, as rosbag2's `fastwrite` has none, sorting would load the whole file.
+        self._indexed = bool(summary and summary.chunk_indexes)
         if summary and summary.statistics and summary.channels:
             self.start_ns = summary.statistics.message_start_time
             for channel in summary.channels.values():
@@ -70,8 +72,8 @@ class _Mcap:
 
     def _records(self, topics: Collection[str] | None) -> Iterator[Any]:
         with self._path.open("rb") as file:
-            reader = make_reader(file) if self._whole else NonSeekingReader(file)
-            yield from reader.iter_messages(topics, log_time_order=self._whole)
+            reader = make_reader(file) if self._indexed else NonSeekingReader(file)
+            yield from reader.iter_messages(topics, log_time_order=self._indexed)
 
     def read(self, topics: Collection[str]) -> Iterator[_Raw]:
         for _, channel, message in self._records(topics):

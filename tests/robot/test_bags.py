@@ -2,10 +2,12 @@ import json
 import shutil
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
 from mcap.reader import make_reader
+from mcap.writer import Writer as McapWriter
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, Writer
 
@@ -128,6 +130,24 @@ def test_our_definitions_are_found_where_jazzy_and_humble_install_them(tmp_path,
     )
     said = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path / site, text=True)
     assert site in said
+
+
+def test_an_mcap_without_chunks_is_not_read_into_memory(tmp_path):
+    kind = "sensor_msgs/msg/Image"
+    data = bytes(ros2_types().serialize_cdr(image(TABLE.draw()), kind))
+    with (tmp_path / "fast.mcap").open("wb") as file:
+        writer = McapWriter(file, use_chunking=False)
+        writer.start("ros2")
+        channel = writer.register_channel("/image", "cdr", writer.register_schema(kind, "", b""))
+        for time in range(30):
+            writer.add_message(channel, time, data, time)
+        writer.finish()
+    tracemalloc.start()
+    times = [time for _, time, _ in Bag(tmp_path / "fast.mcap").read(["/image"])]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert times == [*range(30)]
+    assert peak < 10 * len(data)
 
 
 def test_a_killed_recorder_s_file_keeps_its_frames_and_says_so(parse, tmp_path):
