@@ -20,6 +20,7 @@ from sceneparser_ros.hierarchy import (
 )
 from sceneparser_ros.parsers.base import Rgb
 from sceneparser_ros.planning.verbs import RECEIVING, is_sharp
+from sceneparser_ros.words import related
 
 MAX_TASK_LENGTH = 1000
 MAX_STEPS = 64
@@ -108,7 +109,8 @@ def check_task(task: str) -> None:
 def resolve(step: Step, scene: Scene) -> Step:
     """The step at its place in a newer scene. `RefusalError` says why it has none."""
     item = next((item for item in scene.objects if item.id and item.id == step.object_id), None)
-    if item is None:
+    # Ids start again when the parser does, and may then be another object's.
+    if item is None or not related(item.name, step.object):
         raise RefusalError(f"the {step.object} with id {step.object_id} is not in view")
     chains = [(item, part, a) for part in item.parts for a in part.affordances]
     same = [c for c in chains if (c[1].part_name, c[2].action) == (step.part, step.action)]
