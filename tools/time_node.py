@@ -4,7 +4,6 @@ Usage, in a sourced workspace: time_node.py MODEL MINUTES [LEAST_MS_A_PARSE]
 The node runs in this process, so that its own time can be taken; the camera runs in another.
 """
 
-import array
 import itertools
 import multiprocessing
 import sys
@@ -20,7 +19,9 @@ from sensor_msgs.msg import Image
 
 from sceneparser_eval.replay import Slowed
 from sceneparser_eval.standin.motions import moving
+from sceneparser_ros.nodes.outputs import image_message
 from sceneparser_ros.nodes.parser_node import ParserNode
+from sceneparser_ros.sensors.frames import Frame
 
 
 def camera(seconds: float) -> None:
@@ -30,8 +31,7 @@ def camera(seconds: float) -> None:
     node.create_subscription(Scene, "sceneparser/tracked", lambda _: None, 5, raw=True)
     start = time.monotonic()
     for number, table in enumerate(moving("sway", int(seconds * 30), seed=1000)):
-        image = Image(height=480, width=640, step=1920, encoding="rgb8")
-        image.data = array.array("B", table.draw().tobytes())
+        image = image_message(Frame(None), table.draw())
         time.sleep(max(start + number / 30 - time.monotonic(), 0))
         image.header.stamp = node.get_clock().now().to_msg()
         publisher.publish(image)

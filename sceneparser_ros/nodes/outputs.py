@@ -1,8 +1,9 @@
 """One camera's published topics. Only the scene is made when nobody is listening."""
 
-import array
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from sceneparser_ros.hierarchy import Scene
 from sceneparser_ros.nodes.interfaces import make, message_class
@@ -34,12 +35,13 @@ class Outputs:
 
     def parsed(self, frame: Frame, scene: Scene, *, raw: bool) -> None:
         self._publishers["scene"].publish(scene_message(make, frame, scene, raw=raw))
-        self._offer("markers", lambda: views.markers_message(make, frame, scene))
         # These have no status, so a failed frame would look like an empty table.
         if scene.status != "failed":
             self._offer("detections", lambda: views.detections_message(make, frame, scene))
         if scene.frame_id:
             self._offer("poses", lambda: views.poses_message(make, frame, scene))
+        # What a robot acts on does not wait for what people look at.
+        self._offer("markers", lambda: views.markers_message(make, frame, scene))
         if (rgb := frame.rgb) is not None:
             self._offer("overlay", lambda: image_message(frame, draw_scene(rgb, scene)))
 
@@ -58,6 +60,8 @@ class Outputs:
 
 def image_message(frame: Frame, rgb: Rgb) -> Any:
     height, width, _ = rgb.shape
-    data = array.array("B", rgb.tobytes())
     shape = {"height": height, "width": width, "step": 3 * width, "encoding": "rgb8"}
-    return make("sensor_msgs/Image", header=header_message(make, frame), data=data, **shape)
+    message = make("sensor_msgs/Image", header=header_message(make, frame), **shape)
+    # Filled in place, since the constructor and the setter would each copy the pixels again.
+    message.data.frombytes(np.ascontiguousarray(rgb).data)
+    return message

@@ -14,7 +14,7 @@ from sceneparser_ros.nodes import parameters
 from sceneparser_ros.nodes.outputs import Outputs
 from sceneparser_ros.nodes.parameters import Setup, Tuning
 from sceneparser_ros.nodes.requests import Requests
-from sceneparser_ros.nodes.running import run_node, steady_timer
+from sceneparser_ros.nodes.running import exempt_from_collection, run_node, steady_timer
 from sceneparser_ros.nodes.session import Session
 from sceneparser_ros.parsers.loading import load
 from sceneparser_ros.parsers.settings import Settings
@@ -57,6 +57,7 @@ class ParserNode(LifecycleNode):
             self.get_logger().error(describe(error))
             self.on_cleanup(state)
             return FAILURE
+        exempt_from_collection()
         return SUCCESS
 
     def on_activate(self, state: Any) -> Any:
@@ -79,6 +80,7 @@ class ParserNode(LifecycleNode):
         for outputs in self._outputs.values():
             outputs.destroy()
         self._pipelines, self._outputs = {}, {}
+        gc.unfreeze()
         gc.collect()  # the model holds cycles, and the next one may need its memory
         return SUCCESS
 

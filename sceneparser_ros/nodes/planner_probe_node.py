@@ -8,8 +8,6 @@ from threading import Event
 from typing import Any
 
 from pydantic import ValidationError
-from rclpy.action import ActionServer, CancelResponse
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.task import Future
 from sceneparser.action import PlanTask
@@ -17,10 +15,11 @@ from sceneparser.srv import Locate, Resolve
 
 from sceneparser_ros.errors import InputError, SceneParserError, describe
 from sceneparser_ros.nodes import parameters
+from sceneparser_ros.nodes.actions import MAX_OPEN, action_server, conclude
 from sceneparser_ros.nodes.interfaces import make, message_class
 from sceneparser_ros.nodes.outputs import image_message
 from sceneparser_ros.nodes.parameters import Probe
-from sceneparser_ros.nodes.running import run_node, steady_timer
+from sceneparser_ros.nodes.running import exempt_from_collection, run_node, steady_timer
 from sceneparser_ros.nodes.watching import Sighting, Watcher
 from sceneparser_ros.parsers.loading import is_url
 from sceneparser_ros.pipeline.messages import affordance_message, read_scene
@@ -31,7 +30,6 @@ from sceneparser_ros.planning.plans import Plan, RefusalError, resolve
 from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.messages import decode_colour, stamp_of
 
-MAX_OPEN = 32
 _TOPICS = {
     "plan": "sceneparser/Plan",
     "markers": "visualization_msgs/MarkerArray",
@@ -52,21 +50,14 @@ class PlannerProbeNode(Node):
         }
         self.create_service(Locate, "~/locate", self._locate)
         self.create_service(Resolve, "~/resolve", self._resolve)
-        self._action = ActionServer(
-            self,
-            PlanTask,
-            "~/plan_task",
-            self._execute,
-            callback_group=ReentrantCallbackGroup(),  # so that a waiting goal blocks nothing
-            cancel_callback=lambda _: CancelResponse.ACCEPT,
-            result_timeout=60,
-        )
+        self._action = action_server(self, PlanTask, "~/plan_task", self._execute)
         self._wake = self.create_guard_condition(self._settle)
         steady_timer(self, 0.1, self._tick)
 
     def start(self) -> None:
         """Loads the planner ahead of the first task. If that fails, each task tries again."""
         self._worker.submit(self._planner, parameters.read(self, Probe))
+        self._worker.submit(exempt_from_collection)
 
     def destroy_node(self) -> None:
         self._action.destroy()
@@ -112,12 +103,7 @@ class PlannerProbeNode(Node):
             status: Any = "refused" if isinstance(error, RefusalError) else "failed"
             plan = Plan(task=task, status=status, reason=describe(error))
         message = self._publish(plan, seen)
-        if goal.is_cancel_requested:
-            goal.canceled()
-        elif plan.steps:
-            goal.succeed()
-        else:
-            goal.abort()
+        conclude(goal, succeeded=bool(plan.steps))
         return PlanTask.Result(plan=message)
 
     def _plan(self, probe: Probe, task: str, seen: Sighting, cancel: Event) -> Plan:

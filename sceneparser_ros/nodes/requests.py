@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 from sceneparser.action import ParseImage
@@ -13,6 +12,7 @@ from sceneparser.srv import Parse
 
 from sceneparser_ros.errors import InputError
 from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.nodes.actions import MAX_OPEN, action_server, conclude
 from sceneparser_ros.nodes.interfaces import make
 from sceneparser_ros.parsers.base import clean_targets
 from sceneparser_ros.pipeline.live import Job, Live
@@ -21,7 +21,6 @@ from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.messages import decode_colour, stamp_of
 
 FRAME_SECONDS = 5.0  # that a request waits for a frame, unless it says otherwise
-MAX_OPEN = 32
 
 
 @dataclass
@@ -42,15 +41,7 @@ class Requests:
         self._wake = node.create_guard_condition(self.settle)
         group = ReentrantCallbackGroup()  # so that a waiting request blocks nothing
         node.create_service(Parse, "~/parse", self._serve, callback_group=group)
-        self._action = ActionServer(
-            node,
-            ParseImage,
-            "~/parse_image",
-            self._execute,
-            callback_group=group,
-            cancel_callback=lambda _: CancelResponse.ACCEPT,
-            result_timeout=60,
-        )
+        self._action = action_server(node, ParseImage, "~/parse_image", self._execute)
 
     def destroy(self) -> None:
         self._action.destroy()
@@ -74,12 +65,7 @@ class Requests:
 
     async def _execute(self, goal: Any) -> Any:
         scene = await self._answer(goal.request, goal)
-        if goal.is_cancel_requested:
-            goal.canceled()
-        elif scene.status == "failed":
-            goal.abort()
-        else:
-            goal.succeed()
+        conclude(goal, succeeded=scene.status != "failed")
         return ParseImage.Result(scene=scene)
 
     async def _answer(self, request: Any, goal: Any) -> Any:

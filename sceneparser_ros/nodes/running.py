@@ -1,5 +1,6 @@
 """Starting and ending a node's process."""
 
+import gc
 import logging
 import os
 import signal
@@ -31,6 +32,13 @@ class _ToRos(logging.Handler):
 def steady_timer(node: Any, seconds: float, callback: Callable[[], None]) -> Any:
     """It runs also when simulated time is paused, or was never published."""
     return node.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def exempt_from_collection() -> None:
+    """Call it after loading a model. Large scenes set off full garbage collections, and each would
+    stall every thread while it went through all of torch's objects."""
+    gc.collect()
+    gc.freeze()
 
 
 def run_node(make: Callable[[], Any], start: Callable[[Any], None] | None = None) -> NoReturn:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import weakref
 from pathlib import Path
 
 import cv2
@@ -11,6 +12,7 @@ import pytest
 from helpers import STANDIN, scene_with
 
 pytest.importorskip("sceneparser.msg", reason="the ROS package is not built: use `make test`")
+import rclpy
 from ament_index_python import get_package_share_path
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
@@ -18,13 +20,15 @@ from rclpy.action import ActionClient
 from rclpy.serialization import deserialize_message, serialize_message
 from rosbags.rosbag2 import Reader
 from sceneparser.action import ParseImage
-from sceneparser.msg import Scene
+from sceneparser.msg import Scene, Step
+from sceneparser.srv import Resolve
 from sensor_msgs.msg import CompressedImage
 
 from robot.test_bags import record
+from robot.world import Knows
 from ros.rig import image_message, scene_for
 from ros.test_robot import jpeg
-from sceneparser_ros.nodes import interfaces
+from sceneparser_ros.nodes import interfaces, parser_node
 from sceneparser_ros.pipeline.messages import read_scene, scene_message
 from sceneparser_ros.pipeline.views import markers_message
 from sceneparser_ros.sensors import bag_types
@@ -50,6 +54,27 @@ def test_a_fault_while_publishers_are_made_is_named(rig, tmp_path, monkeypatch):
     assert "built for ROS 1" in rig.log
 
 
+def test_cleaning_up_frees_the_model(rig, monkeypatch):
+    loaded = weakref.WeakSet()
+
+    def load(*_, **__):
+        loaded.add(parser := Knows([]))
+        parser.cycle = parser
+        return parser
+
+    monkeypatch.setattr(parser_node, "load", load)
+    rclpy.init(args=[])
+    node = parser_node.ParserNode()
+    try:
+        node.trigger_configure()
+        assert len(loaded) == 1
+        node.trigger_cleanup()
+        assert len(loaded) == 0
+    finally:
+        node.destroy_node()
+        rclpy.shutdown()
+
+
 def test_a_parameter_cannot_be_deleted(rig):
     rig.start("parser_node", model=STANDIN, autostart="false")
     for name in ("targets", "cameras"):
@@ -67,6 +92,25 @@ def test_colour_is_not_awaited_on_the_depth_transport(rig):
     assert "compressedDepth" not in rig.log
     picture = jpeg(cv2.imencode(".jpg", scene_with("mug").draw()[..., ::-1])[1].tobytes(), 1)
     assert scene_for(rig, camera, rig.collect(Scene, "sceneparser/scene"), picture).objects
+
+
+def test_a_step_is_not_resolved_on_another_object_that_has_its_id(rig):
+    """The probe outlives a parser that is restarted, and whose ids start again."""
+    rig.start("planner_probe_node", max_age=60)
+    scenes = rig.publisher("sceneparser/scene", Scene)
+    step = Step(object_id=1, object_name="mug", part_name="handle", role="gripper")
+    step.affordance.action, step.point_valid = "grasp", True
+    part = interfaces.make("sceneparser/Part", name="handle", affordances=[step.affordance])
+    rig.until(scenes.get_subscription_count)
+    for name, found in ("cup", True), ("knife", False), ("mug", True):
+        item = interfaces.make("sceneparser/Object", id=1, name=name, parts=[part])
+        scenes.publish(Scene(status="ok", objects=[item]))
+        rig.until(
+            lambda found=found: (
+                rig.call(Resolve, "planner_probe/resolve", step=step).found == found
+            ),
+            timeout=10,
+        )
 
 
 def test_finished_goals_do_not_keep_their_images(rig):
