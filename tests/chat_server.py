@@ -42,12 +42,14 @@ class _Handler(BaseHTTPRequestHandler):
         reply = server.replies.pop(0) if len(server.replies) > 1 else server.replies[0]
         self.reply(*(reply(request) if callable(reply) else reply))
 
-    def reply(self, status, body, drip=False):
+    def reply(self, status, body, drip=False, headers=()):
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         with suppress(OSError):
             self.send_response(status)
             self.send_header("Content-Length", str(len(data)))
             self.send_header("Location", "/elsewhere")
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
             for piece in [bytes([byte]) for byte in data] if drip else [data]:
                 self.wfile.write(piece)

@@ -85,6 +85,10 @@ def test_our_checkpoint_is_asked_and_read_as_vllm_serves_it(server, stock):
         ((307, b""), "HTTP 307", 1),
         ((200, b"<html>"), "not a chat completion", 1),
         (completion(None, "content_filter"), "content_filter", 1),
+        (completion(None, "length"), "all of max_tokens=2048", 1),
+        (completion("<think>" + json.dumps(tree([1, 1, 9, 9])), "length"), "all of max_tokens", 1),
+        (completion('{"objects": [', "abort"), "gave up", 1),
+        ((200, {"choices": [{"message": {"refusal": "I cannot"}}]}), "I cannot", 1),
         (completion("I see a mug."), "not JSON", 1),
         (completion({"things": []}), 'no "objects" list', 1),
         (completion({"objects": ["mug"]}), "without a valid box", 1),
@@ -99,7 +103,10 @@ def test_our_checkpoint_is_asked_and_read_as_vllm_serves_it(server, stock):
     ],
 )
 def test_a_fault_fails_the_frame_and_the_next_one_works(server, reply, cause, tries):
-    parser, server.replies = sceneparser_ros.load(server.url, timeout=2), [reply]
+    parser, server.replies = (
+        sceneparser_ros.load(server.url, timeout=2 if "timeout" in cause else 60),
+        [reply],
+    )
     scene = parser.parse(RGB)
     assert (scene.status, scene.objects, len(server.requests)) == ("failed", [], tries)
     assert cause in scene.error
@@ -158,3 +165,92 @@ def test_openai_s_key_stays_away_from_other_servers(server, monkeypatch):
     server.replies = [GOOD]
     sceneparser_ros.load(server.url).parse(RGB)
     assert server.keys == [None]
+
+
+def test_a_password_in_netrc_does_not_replace_the_key(server, monkeypatch, tmp_path):
+    (tmp_path / "netrc").write_text("default login me password private")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    server.replies = [GOOD]
+    sceneparser_ros.load(server.url).parse(RGB)
+    monkeypatch.setenv("SCENEPARSER_API_KEY", KEY)
+    sceneparser_ros.load(server.url).parse(RGB)
+    assert server.keys == [None, f"Bearer {KEY}"]
+
+
+def busy(retry_after):
+    return 429, b"slow down", False, [("Retry-After", retry_after)]
+
+
+class Pauses(threading.Event):
+    """A cancel event that notes how long it is asked to wait, and does not."""
+
+    def __init__(self):
+        super().__init__()
+        self.asked = []
+
+    def wait(self, timeout=None):
+        self.asked.append(timeout)
+
+
+@pytest.mark.parametrize(
+    ("header", "pause"),
+    [("45", 45), ("1.5", 1.5), ("Thu, 01 Jan 2015 00:00:00 GMT", 0), ("soon", 0.5)],
+)
+def test_a_busy_server_gets_the_pause_that_it_asks_for(server, header, pause):
+    server.replies, pauses = [busy(header), GOOD], Pauses()
+    assert sceneparser_ros.load(server.url).parse(RGB, cancel=pauses).status == "ok"
+    assert pauses.asked == [pause]
+
+
+def test_a_pause_past_the_timeout_fails_the_frame_with_no_retry(server):
+    server.replies = [busy("600"), GOOD]
+    scene = sceneparser_ros.load(server.url).parse(RGB)
+    assert "HTTP 429 (Retry-After: 600): slow down" in scene.error
+    assert len(server.requests) == 1
+
+
+def refused(message):
+    return 400, {"error": {"message": message, "type": "invalid_request_error"}}
+
+
+def test_a_reasoning_model_gets_the_parameters_that_it_takes(server):
+    def as_openai(request):
+        if "max_tokens" in request:
+            return refused(
+                "Unsupported parameter: 'max_tokens' is not supported with this model. "
+                "Use 'max_completion_tokens' instead."
+            )
+        if "temperature" in request:
+            return refused("Unsupported value: 'temperature' does not support 0 with this model.")
+        return GOOD
+
+    parser, server.replies = sceneparser_ros.load(server.url), [as_openai]
+    assert [parser.parse(RGB).status for _ in range(2)] == ["ok", "ok"]
+    assert [r.get("max_completion_tokens") for r in server.requests] == [None, 2048, 2048, 2048]
+
+
+def test_a_limit_past_vllm_s_context_is_left_to_the_server(server):
+    full = refused("This model's maximum context length is 4096 tokens. However, you requested")
+    parser, server.replies = sceneparser_ros.load(server.url), [full, GOOD, full]
+    assert parser.parse(RGB).status == "ok"
+    assert "maximum context length" in parser.parse(RGB).error  # the prompt alone is too long
+    assert [request.get("max_tokens") for request in server.requests] == [2048, None, 2048, None]
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])  # some templates write it into the prompt
+def test_a_draft_in_the_reasoning_is_not_the_answer(server, opening):
+    draft = json.dumps(tree([10, 10, 90, 90]))
+    server.replies = [completion(f'{opening}Perhaps {draft}? No.</think>\n{{"objects": []}}')]
+    scene = sceneparser_ros.load(server.url).parse(RGB)
+    assert (scene.status, scene.objects) == ("ok", [])
+
+
+@pytest.mark.parametrize(("box", "objects"), [("", 0), ("<1><2><300><400>", 1)])
+def test_llama_cpp_needs_its_special_tokens_shown(server, box, objects):
+    answer = json.dumps({"objects": [{"name": "mug", "bbox": box, "parts": []}]})
+    server.replies = [completion(answer + "<|im_end|>" * objects)]
+    parser = sceneparser_ros.load(
+        server.url, coordinates="tokens", verify="never", whole_scene="prompt"
+    )
+    scene = parser.parse(RGB, ["mug"])
+    assert (len(scene.objects), "--special" in (scene.error or "")) == (objects, not objects)

@@ -5,6 +5,7 @@ import io
 import os
 import time
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from threading import Event, Thread
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -14,15 +15,33 @@ from PIL import Image
 from pydantic import BaseModel, Field, ValidationError
 from requests.adapters import HTTPAdapter
 from urllib3 import Retry
-from urllib3.exceptions import HTTPError
+from urllib3.exceptions import HTTPError, InvalidHeader, MaxRetryError
 
-from sceneparser_ros.errors import InputError, ModelError
+from sceneparser_ros.errors import InputError, ModelError, NonsenseError
 from sceneparser_ros.parsers.base import Rgb, raise_if_cancelled
 
 KEY_VARIABLE = "SCENEPARSER_API_KEY"
-RETRIES = 2
+PAUSES = (0.5, 1.0)  # seconds before each retry, unless the server names its own
 MAX_REPLY_BYTES = 8 << 20
 _OPENAI = "api.openai.com"
+_TICK = 0.05  # seconds between looks at the cancel event
+
+
+class _Response(NamedTuple):
+    status: int | None  # None: the server was not reached
+    data: bytes
+    retry_after: str = ""
+
+    @property
+    def is_passing(self) -> bool:
+        return self.status is None or self.status in (408, 429) or self.status >= 500
+
+    def pause(self, usual: float) -> float:
+        with suppress(ValueError):  # gateways send fractions, which urllib3 refuses
+            return max(0.0, float(self.retry_after))
+        with suppress(InvalidHeader):
+            return Retry().parse_retry_after(self.retry_after)
+        return usual
 
 
 class Reply(NamedTuple):
@@ -65,6 +84,12 @@ def image_part(rgb: Rgb) -> dict[str, Any]:
     return {"type": "image_url", "image_url": {"url": url}}
 
 
+def _without_thinking(content: str | None) -> str:
+    """A server that has no parser for the model's reasoning leaves it, drafts and all, in front."""
+    text = (content or "").rpartition("</think>")[2].strip()
+    return "" if text.startswith("<think>") else text
+
+
 class Client:
     """For a URL such as http://localhost:8000/v1#model. A server's only model needs no name."""
 
@@ -79,23 +104,16 @@ class Client:
             )
         path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
         self._base, self._timeout = f"{parts.scheme}://{parts.netloc}{path}", timeout
-        self._is_openai = (parts.scheme, parts.hostname) == ("https", _OPENAI)
         # A key meant for OpenAI is never sent to another server.
-        fallback = os.environ.get("OPENAI_API_KEY", "") if self._is_openai else ""
+        is_openai = (parts.scheme, parts.hostname) == ("https", _OPENAI)
+        fallback = os.environ.get("OPENAI_API_KEY", "") if is_openai else ""
         self._key = os.environ.get(KEY_VARIABLE, fallback).strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{KEY_VARIABLE} holds a character that no key has")
-        retry = Retry(
-            RETRIES,
-            read=0,  # the server may be working on it still, and charging for it
-            allowed_methods=None,
-            status_forcelist=(408, 429, 500, 502, 503, 504),
-            backoff_factor=0.5,
-            raise_on_status=False,
-            retry_after_max=30,
-        )
         self._session = requests.Session()
-        self._session.mount(self._base, HTTPAdapter(max_retries=retry, pool_maxsize=64))
+        self._session.auth = self._sign  # or requests puts a password from ~/.netrc in its place
+        self._session.mount(self._base, HTTPAdapter(pool_maxsize=64))
+        self._limit, self._greedy = "max_tokens", {"temperature": 0}
         self.model = unquote(parts.fragment) or self._only_model()
         self.name = f"{self._base}#{self.model}"
 
@@ -106,26 +124,51 @@ class Client:
         cancel: Event | None = None,
         **options: Any,
     ) -> Reply:
-        """One greedy reply. Any fault of the server's is a `ModelError`."""
-        # OpenAI's reasoning models refuse a temperature, and the limit's older name.
-        greedy = {"max_tokens": max_tokens, "temperature": 0}
-        limit = {"max_completion_tokens": max_tokens} if self._is_openai else greedy
-        body = {"model": self.model, "messages": messages} | limit | options
-        data = self._call("chat/completions", body, cancel)
+        """One reply, greedy if the model allows. Any fault of the server's is a `ModelError`.
+
+        If it is a `NonsenseError`, only this question is at fault, and others may be answered.
+        """
+        deadline = time.monotonic() + self._timeout
+        body = {"model": self.model, "messages": messages, self._limit: max_tokens} | options
+        request: dict[str, Any] | None = body | self._greedy
+        while request:
+            response = self._call("chat/completions", request, cancel, deadline)
+            request = self._mended(request, response)
         try:
-            completion = _Completion.model_validate_json(data)
+            completion = _Completion.model_validate_json(data := self._content(response))
         except ValidationError:
             raise self._error("the reply is not a chat completion", data) from None
         choice, usage = completion.choices[0], completion.usage or _Usage()
-        if not choice.message.content:
-            raise self._error(
-                f"the reply is empty ({choice.message.refusal or choice.finish_reason})"
-            )
-        text = self._redact(choice.message.content)
-        return Reply(text, choice.finish_reason == "length", usage.completion_tokens)
+        text, cut_off = _without_thinking(choice.message.content), choice.finish_reason == "length"
+        if choice.finish_reason in ("abort", "error"):  # vLLM's, with whatever it had written
+            raise self._error(f"the server gave up on the reply ({choice.finish_reason})")
+        if not text:
+            spent = f"all of max_tokens={max_tokens} went before an answer began"
+            why = choice.message.refusal or (spent if cut_off else choice.finish_reason)
+            raise self._error(f"the reply is empty ({why})", kind=NonsenseError)
+        return Reply(self._redact(text), cut_off, usage.completion_tokens)
+
+    def _mended(self, request: dict[str, Any], response: _Response) -> dict[str, Any] | None:
+        """The request without a parameter that the server has refused, if it has."""
+        said, rest = response.data.lower() if response.status == 400 else b"", dict(request)
+        limit = next(
+            (key for key in request if key in ("max_tokens", "max_completion_tokens")), None
+        )
+        # OpenAI's reasoning models, under any host's name, refuse the first two.
+        if b"use 'max_completion_tokens'" in said and limit == "max_tokens":
+            self._limit = "max_completion_tokens"
+            rest[self._limit] = rest.pop(limit)
+        elif b"unsupported" in said and b"'temperature'" in said and "temperature" in request:
+            self._greedy = {}
+            del rest["temperature"]
+        elif b"context length" in said and limit:
+            del rest[limit]  # vLLM then allows what room the prompt leaves, which is less
+        else:
+            return None
+        return rest
 
     def _only_model(self) -> str:
-        data = self._call("models", None, None)
+        data = self._content(self._call("models", None, None, time.monotonic() + self._timeout))
         try:
             names = [model.id for model in _Models.model_validate_json(data).data]
         except ValidationError:
@@ -134,9 +177,23 @@ class Client:
             raise self._error(f"add #MODEL to the URL; the server has {', '.join(names[:20])}")
         return names[0]
 
-    def _call(self, path: str, body: dict[str, Any] | None, cancel: Event | None) -> bytes:
+    def _call(
+        self, path: str, body: dict[str, Any] | None, cancel: Event | None, deadline: float
+    ) -> _Response:
+        """Retries are made here, so that none is sent, and paid for, once nobody is waiting."""
+        for usual in PAUSES:
+            response = self._attempt(path, body, cancel, deadline)
+            if not response.is_passing or time.monotonic() + response.pause(usual) > deadline:
+                return response
+            (cancel or Event()).wait(response.pause(usual))
+            raise_if_cancelled(cancel)
+        return self._attempt(path, body, cancel, deadline)
+
+    def _attempt(
+        self, path: str, body: dict[str, Any] | None, cancel: Event | None, deadline: float
+    ) -> _Response:
         """On a thread, since a socket's time-out bounds each read but not the whole reply."""
-        result: Future[bytes] = Future()
+        result: Future[_Response] = Future()
 
         def send() -> None:
             try:
@@ -145,20 +202,18 @@ class Client:
                 result.set_exception(error)
 
         Thread(target=send, daemon=True).start()
-        deadline = time.monotonic() + self._timeout
-        while not wait([result], 0.05).done:
+        while not wait([result], _TICK).done:
             raise_if_cancelled(cancel)
             if time.monotonic() > deadline:
                 raise self._error(f"no reply within timeout={self._timeout:g} seconds")
         return result.result()
 
-    def _send(self, path: str, body: dict[str, Any] | None) -> bytes:
+    def _send(self, path: str, body: dict[str, Any] | None) -> _Response:
         try:
             with self._session.request(
                 "POST" if body else "GET",
                 f"{self._base}/{path}",
                 json=body,
-                headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
                 timeout=self._timeout + 1,
                 allow_redirects=False,  # the images are for this server only
                 stream=True,
@@ -168,16 +223,33 @@ class Client:
             cause: BaseException = error
             while cause.__context__:
                 cause = cause.__context__
+            if isinstance(error.__context__, MaxRetryError):
+                return _Response(None, str(cause).encode())
+            # Not tried again: the server may be working on it still, and charging for it.
             raise self._error(f"the connection failed: {cause}") from None
-        if response.status_code != 200:
-            hint = f" (the key is read from {KEY_VARIABLE})" if response.status_code == 401 else ""
-            raise self._error(f"HTTP {response.status_code}{hint}", data)
-        return data
+        return _Response(response.status_code, data, response.headers.get("Retry-After", ""))
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        if self._key:
+            request.headers["Authorization"] = f"Bearer {self._key}"
+        return request
+
+    def _content(self, response: _Response) -> bytes:
+        if response.status == 200:
+            return response.data
+        what = f"HTTP {response.status}" if response.status else "the connection failed"
+        if response.status == 401:
+            what += f" (the key is read from {KEY_VARIABLE})"
+        elif response.retry_after:
+            what += f" (Retry-After: {response.retry_after:.40})"
+        raise self._error(what, response.data)
 
     def _redact(self, text: str) -> str:
         # Local servers are often given a dummy key, such as "x", which any text may hold.
         return text.replace(self._key, "<key>") if len(self._key) >= 8 else text
 
-    def _error(self, what: str, data: bytes = b"") -> ModelError:
+    def _error(
+        self, what: str, data: bytes = b"", kind: type[ModelError] = ModelError
+    ) -> ModelError:
         said = " ".join(self._redact(data.decode(errors="replace")).split())[:200]
-        return ModelError(f"{self._base}: {self._redact(what)}" + (f": {said}" if said else ""))
+        return kind(f"{self._base}: {self._redact(what)}" + (f": {said}" if said else ""))

@@ -69,7 +69,7 @@ class RemoteParser(Parser):
     def ask_checkpoint(self, rgb: Rgb, question: str, cancel: Event | None = None) -> Reply:
         """Ask as the paper's checkpoints are asked. The last three options are vLLM's."""
         content = [image_part(self._resized(rgb)), {"type": "text", "text": question}]
-        return self._client.complete(
+        reply = self._client.complete(
             [{"role": "system", "content": prompts.SYSTEM}, {"role": "user", "content": content}],
             self._max_tokens,
             cancel,
@@ -77,6 +77,12 @@ class RemoteParser(Parser):
             skip_special_tokens=False,
             spaces_between_special_tokens=False,
         )
+        if '"bbox": ""' in reply.text:
+            raise ModelError(
+                f"{self.name} leaves out the coordinates, which are special tokens; "
+                "use vLLM, or llama-server with --special"
+            )
+        return reply
 
     def check_targets(self, targets: Sequence[str]) -> None:
         for target in targets:
