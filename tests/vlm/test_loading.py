@@ -1,25 +1,29 @@
 import base64
 import json
+import shutil
 from importlib.metadata import distribution
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from transformers import AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 
 import sceneparser_ros
 from helpers import STANDIN, UNAIDED, altered_standin, scene_with, script
 from sceneparser_eval.standin.widen import Size, widen
 from sceneparser_ros import InputError, ModelError
-from sceneparser_ros.parsers import devices, loading
-from sceneparser_ros.parsers.vlm.config import ImageConfig
+from sceneparser_ros.parsers import devices, hub, loading
+from sceneparser_ros.parsers.builtin.manifest import SHIPPED
+from sceneparser_ros.parsers.vlm.config import ImageConfig, read_config
 from sceneparser_ros.parsers.vlm.vocabulary import BYTE_OF_CHARACTER, load_tokenizer
 from sceneparser_ros.protocol.answers import write_nodes
 from sceneparser_ros.protocol.grammar import Node
 from sceneparser_ros.protocol.images import model_size
 from sceneparser_training.curriculum.description import write_description
+from sceneparser_training.curriculum.models import load_model
 from sceneparser_training.curriculum.recipe import read_recipe
 
 QWEN_SPECIALS = {"endoftext": 0, "im_start": 1, "im_end": 2, "vision_start": 9, "vision_end": 10}
@@ -135,6 +139,78 @@ def test_a_widened_stand_in_gives_the_same_trees(standin, tmp_path):
         assert (a[2].action, a[2].point) == (b[2].action, pytest.approx(b[2].point, abs=3))
 
 
+def flat(config):
+    """As transformers 4.49 wrote it, without what equals a default."""
+    text = config.pop("text_config")
+    for key in ("model_type", "rope_parameters", "rms_norm_eps"):
+        del text[key]
+    config.update(
+        text, rope_theta=5e4, rope_scaling={"type": "mrope", "mrope_section": [8, 12, 12]}
+    )
+
+
+def doubled(config):
+    """From 4.52 the top level repeats the text's values, and may be stale."""
+    config.update(rms_norm_eps=0.5, rope_scaling={"type": "mrope", "mrope_section": [2, 15, 15]})
+    del config["text_config"]["rms_norm_eps"]
+
+
+@pytest.mark.parametrize(
+    "layout", [flat, doubled, lambda config: flat(config) or config.update(text_config=None), len]
+)
+def test_each_layout_of_the_configuration_means_what_it_does_to_transformers(tmp_path, layout):
+    folder = altered_standin(tmp_path / "m", config=layout)
+    ours, stock = read_config(folder).text, AutoConfig.from_pretrained(folder).text_config
+    assert ours.rms_norm_eps == stock.rms_norm_eps
+    assert ours.rope_theta == stock.rope_parameters["rope_theta"]
+    assert list(ours.mrope_section) == stock.rope_parameters["mrope_section"]
+
+
+def test_an_index_left_beside_whole_weights_is_ignored(tmp_path):
+    folder = altered_standin(tmp_path / "m")
+    (folder / "model.safetensors.index.json").write_text(
+        '{"weight_map": {"a": "gone.safetensors"}}'
+    )
+    assert sceneparser_ros.load(folder, device="cpu").parse(scene_with("mug").draw()).objects
+
+
+@pytest.mark.parametrize(("model", "first"), [(STANDIN, "config.json"), (SHIPPED, "heads.json")])
+def test_a_cache_without_the_weights_is_completed(tmp_path, monkeypatch, model, first):
+    cached = tmp_path / "models--a--b/snapshots" / (revision := "0" * 40)
+    cached.mkdir(parents=True)
+    shutil.copy(model / first, cached)  # as AutoConfig leaves it
+    real, downloads = huggingface_hub.snapshot_download, []
+
+    def from_a_stand_in_hub(name, local_files_only, **options):
+        if not local_files_only:
+            downloads.append(shutil.copytree(model, cached, dirs_exist_ok=True))
+        return real(name, cache_dir=tmp_path, local_files_only=True, **options)
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", from_a_stand_in_hub)
+    assert [hub.fetch("a/b", revision) for _ in range(2)] == [cached, cached]
+    assert len(downloads) == 1
+
+
+@pytest.mark.parametrize("way", ["index", "config", "adapter", "kernel"])
+def test_a_model_cannot_make_training_unpickle_or_fetch_code(tmp_path, monkeypatch, way):
+    asks = {
+        "config": {"transformers_weights": "adapter_model.bin"},
+        "kernel": {"attn_implementation": "someone/kernel"},
+    }
+    folder = altered_standin(tmp_path / "m", config=lambda c: c.update(asks.get(way, {})))
+    torch.save(tensors := load_file(STANDIN / "model.safetensors"), folder / "adapter_model.bin")
+    if way == "index":
+        (folder / "model.safetensors").unlink()
+        index = {"metadata": {}, "weight_map": dict.fromkeys(tensors, "adapter_model.bin")}
+        (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    if way == "adapter":
+        (folder / "adapter_config.json").write_text('{"peft_type": "LORA"}')
+    monkeypatch.setattr(torch, "load", lambda *_, **__: pytest.fail("a pickle was opened"))
+    recipe, cpu = read_recipe(Path("paper")), torch.device("cpu")
+    with pytest.raises(ModelError, match=r"only safetensors|an adapter|someone/kernel"):
+        load_model(folder, recipe, read_config(folder), [], cpu, torch.float32)
+
+
 NORM = "model.layers.3.input_layernorm.weight"
 
 
@@ -148,6 +224,7 @@ NORM = "model.layers.3.input_layernorm.weight"
         ({"config": lambda c: c.update(image_token_id=5)}, "image_pad"),
         ({"config": lambda c: c.update(model_type="llama")}, "llama"),
         ({"config": lambda c: c["text_config"].pop("hidden_size")}, "hidden_size"),
+        ({"config": lambda c: c["text_config"].pop("rope_parameters")}, "mrope_section"),
         ({"config": lambda c: c["text_config"].update(use_sliding_window=True)}, "sliding"),
     ],
 )

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, PositiveInt, ValidationError
+from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
 
 from sceneparser_ros.errors import ModelError
 from sceneparser_ros.protocol.formats import Format
@@ -12,16 +12,24 @@ from sceneparser_ros.protocol.images import PixelLimits
 
 
 class TextConfig(BaseModel):
+    """The defaults are transformers' own."""
+
     vocab_size: PositiveInt
     hidden_size: PositiveInt
     intermediate_size: PositiveInt
     num_hidden_layers: PositiveInt
     num_attention_heads: PositiveInt
     num_key_value_heads: PositiveInt
-    rms_norm_eps: float = 1e-6
+    rms_norm_eps: float = 1e-5
     rope_theta: float = 1e6
-    mrope_section: tuple[int, int, int]
+    mrope_section: tuple[int, int, int] = (16, 24, 24)
     tie_word_embeddings: bool = False
+
+    @model_validator(mode="after")
+    def _turns_each_pair(self) -> "TextConfig":
+        if 2 * sum(self.mrope_section) * self.num_attention_heads != self.hidden_size:
+            raise ValueError("mrope_section must add up to half of a head's width")
+        return self
 
     @property
     def weights(self) -> int:
@@ -85,7 +93,7 @@ def read_config(folder: Path) -> Config:
         raise ModelError(f"{path}: model_type is {top.get('model_type')!r}, not 'qwen2_5_vl'")
 
     def flatten(values: dict[str, Any]) -> dict[str, Any]:
-        values = values | (values.get("rope_scaling") or {}) | (values.get("rope_parameters") or {})
+        values = values | (values.get("rope_scaling") or values.get("rope_parameters") or {})
         rope = values.get("rope_type") or values.get("type") or "default"
         for unsupported, present in {
             f"rope_type {rope}": rope not in ("default", "mrope", "axial"),
@@ -97,11 +105,12 @@ def read_config(folder: Path) -> Config:
                 raise ModelError(f"{path}: {unsupported} is not supported")
         return values
 
-    text = flatten(top | top.get("text_config", {}))
+    flatten(top)  # for what it refuses; beside a text_config, its sizes and rotation do not count
+    text = flatten(top.get("text_config") or top)
     text["tie_word_embeddings"] = bool(
         text.get("tie_word_embeddings") or top.get("tie_word_embeddings")
     )
-    vision = flatten(top.get("vision_config", {}))
+    vision = flatten(top.get("vision_config") or {})
     try:
         return Config.model_validate(
             top | {"text": text, "vision": vision, "image": _image_values(folder)}

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from sceneparser_ros.errors import ModelError
-from sceneparser_ros.parsers.vlm.config import read_json
+from sceneparser_ros.parsers.hub import weight_files
 
 
 def classic_name(name: str) -> str:
@@ -22,8 +22,7 @@ class Weights:
         self.device = device
         self._folder = folder
         self._unread: dict[str, tuple[Any, str]] = {}
-        index = read_json(folder / "model.safetensors.index.json", required=False)
-        for shard in sorted(set(index.get("weight_map", {}).values())) or ["model.safetensors"]:
+        for shard in weight_files(folder):
             try:
                 file = safe_open(folder / shard, "pt")
             except FileNotFoundError:

@@ -38,7 +38,7 @@ def write_description(source: Path, recipe: Recipe, folder: Path) -> list[int]:
         "answer_format": recipe.answer_format,
     }
     rows = max(shape.text.vocab_size, -(-(max(added, default=0) + 1) // ALIGNMENT) * ALIGNMENT)
-    for values in (config, config.get("text_config", {})):
+    for values in (config, config.get("text_config") or {}):
         if "vocab_size" in values:
             values["vocab_size"] = rows
     write("config", config)

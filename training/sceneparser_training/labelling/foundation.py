@@ -11,6 +11,7 @@ from PIL import Image
 
 from sceneparser_eval.baselines.grounders import RexOmni
 from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.parsers.hub import data_only
 from sceneparser_ros.parsers.loading import model_folder
 from sceneparser_ros.parsers.pretrained import load_pretrained
 from sceneparser_training.labelling.roles import Cutout, Grounding, Phrase, Segment
@@ -37,10 +38,12 @@ class GroundingDino:
     threshold = 0.35
 
     def __init__(self, model: str, device: torch.device) -> None:
-        folder = model_folder(model or "IDEA-Research/grounding-dino-base")
+        folder = data_only(model_folder(model or "IDEA-Research/grounding-dino-base"))
         self._model = load_pretrained(transformers.GroundingDinoForObjectDetection, folder, device)
         self._images = transformers.GroundingDinoImageProcessorPil.from_pretrained(folder)
-        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
+        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+            folder, trust_remote_code=False
+        )
 
     @torch.no_grad()
     def ground(self, image: Image.Image, phrases: Sequence[Phrase]) -> list[Grounding]:
@@ -90,9 +93,11 @@ class Sam3:
     threshold = 0.5
 
     def __init__(self, model: str, device: torch.device) -> None:
-        folder = model_folder(model or "facebook/sam3")
+        folder = data_only(model_folder(model or "facebook/sam3"))
         self._model = load_pretrained(transformers.Sam3Model, folder, device)
-        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
+        self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+            folder, trust_remote_code=False
+        )
 
     def ground(self, image: Image.Image, phrases: Sequence[Phrase]) -> list[Grounding]:
         texts = _texts(phrases)
