@@ -6,14 +6,15 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Sequence
-from datetime import timedelta
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sceneparser_eval.asking import Sample, ask, file_version, read_sample
 from sceneparser_eval.cli import PAPER_PROTOCOL
 from sceneparser_eval.journal import Entry, Journal
+from sceneparser_eval.processes import Processes, processes
 from sceneparser_ros.cli.common import progress_bar, settings_of
 from sceneparser_ros.errors import InputError
 from sceneparser_ros.hierarchy import Answer
@@ -49,16 +50,24 @@ def run_samples(samples: Sequence[Sample], name: str, arguments: argparse.Namesp
     """Every sample's answers; or None, in the processes that hand theirs to the first."""
     if not samples:
         raise InputError("there are no images to run on")
-    rank, processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-    if processes > 1:
-        import torch.distributed
+    with processes() as here:
+        share = _run_share(samples, name, arguments, here)
+        shares = here.collect(share.entries)  # over the network: machines need no shared folder
+    if here.rank:
+        return None
+    run = share._replace(entries=sorted(chain(*shares), key=lambda entry: entry.index))
+    _report_faults(run, samples)
+    return run
 
-        torch.distributed.init_process_group("gloo", timeout=timedelta(days=30))
+
+def _run_share(
+    samples: Sequence[Sample], name: str, arguments: argparse.Namespace, here: Processes
+) -> Run:
     parser = _parser(arguments)
     identity = _identity(samples, parser, arguments)
     folder = arguments.out or Path("runs") / f"{name}-{_digest(identity)[:8]}"
-    journal = Journal(folder, rank, identity)
-    mine = range(rank, len(samples), processes)
+    journal = Journal(folder, here.rank, identity)
+    mine = range(here.rank, len(samples), here.count)
     entries = {
         index: entry
         for index, entry in journal.read().items()
@@ -67,20 +76,14 @@ def run_samples(samples: Sequence[Sample], name: str, arguments: argparse.Namesp
     if entries:
         log.info("resuming %s: %d of %d images are done", folder, len(entries), len(mine))
     waiting = ((i, samples[i], read_sample(samples[i].image)) for i in mine if i not in entries)
-    with progress_bar(hidden=rank > 0) as progress:
+    with progress_bar(hidden=here.rank > 0) as progress:
         task = progress.add_task(name, total=len(mine), completed=len(entries))
         for batch in read_ahead(waiting, parser.batch_size):
             answered = ask(parser, batch)
             journal.append(answered)
             entries |= {entry.index: entry for entry in answered}
             progress.advance(task, len(batch))
-    if processes > 1:
-        entries = _gather(entries, rank, processes)
-    if rank:
-        return None
-    run = Run(folder, parser.name, [entries[index] for index in range(len(samples))])
-    _report_faults(run, samples)
-    return run
+    return Run(folder, parser.name, list(entries.values()))
 
 
 def _parser(arguments: argparse.Namespace) -> Parser:
@@ -124,16 +127,6 @@ def _sample_of(path: Path) -> list[bytes]:
             file.seek(offset)
             pieces.append(file.read(4096))
     return pieces
-
-
-def _gather(entries: dict[int, Entry], rank: int, processes: int) -> dict[int, Entry]:
-    """Over the network, so that machines need no shared folder."""
-    import torch.distributed
-
-    shares: list[Any] = [{}] * processes
-    torch.distributed.gather_object(entries, None if rank else shares)
-    torch.distributed.destroy_process_group()
-    return {index: entry for share in shares for index, entry in share.items()}
 
 
 def _report_faults(run: Run, samples: Sequence[Sample]) -> None:

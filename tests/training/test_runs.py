@@ -1,11 +1,15 @@
+import hashlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
+import msgspec
 import pytest
 import torch
 import transformers
@@ -14,16 +18,20 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import sceneparser_ros
 from helpers import STANDIN, UNAIDED, altered_standin, free_port, scene_with
+from sceneparser_eval.processes import ALONE
 from sceneparser_eval.speed.peers import Transformers
 from sceneparser_eval.standin.tabletop import write_tabletops
 from sceneparser_eval.standin.widen import Size, widen
+from sceneparser_ros import InputError
 from sceneparser_ros.parsers.vlm.weights import classic_name
+from sceneparser_training import examples
 from sceneparser_training.cli import main
 from sceneparser_training.curriculum.optimisers import Local
 from sceneparser_training.curriculum.recipe import read_recipe
 from sceneparser_training.curriculum.run import Run
 from sceneparser_training.curriculum.speed import stock_inputs
-from sceneparser_training.processes import Processes
+from sceneparser_training.devices import lend_to_deepspeed
+from sceneparser_training.examples import read_examples
 
 CPU = torch.device("cpu")
 # Ten images in threes: the last step has fewer samples than there are processes.
@@ -73,16 +81,75 @@ def alone(annotations, tmp_path_factory):
 @pytest.fixture(scope="module")
 def together(annotations, tmp_path_factory):
     out = tmp_path_factory.mktemp("together")
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    torchrun += ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    command = [*torchrun, "-m", "sceneparser_training", *flags(annotations, out)]
-    subprocess.run(command, env=os.environ | ONE_MACHINE, check=True, timeout=400)
+    printed = torchrun("-m", "sceneparser_training", *flags(annotations, out))
+    assert printed == b""  # or DeepSpeed's remarks would spoil `ablations --json`
     return out
+
+
+def torchrun(*arguments):
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    command += ["--master-addr=127.0.0.1", f"--master-port={free_port()}", *arguments]
+    return subprocess.check_output(command, env=os.environ | ONE_MACHINE, timeout=400)
+
+
+@pytest.fixture(scope="module")
+def probed(annotations, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("probed")
+    (folder / "bad.jsonl").write_text('{"image_path": "a", "objects": []}\n{"objects": []}')
+    script = Path(__file__).with_name("two_processes.py")
+    torchrun(script, annotations, folder / "bad.jsonl", folder / "out.json")
+    return json.loads((folder / "out.json").read_bytes())
+
+
+def test_processes_share_the_checks_and_their_errors(probed, annotations):
+    found = [[str(e.image), list(e.size)] for e in read_examples(annotations, None)]
+    for rank, result in enumerate(probed):
+        assert result["found"] == found
+        assert result["decoded"] == sorted(image for image, _ in found[rank::2])
+        assert "bad.jsonl:2: Object missing required field `image_path`" in result["error"]
+
+
+def test_deepspeed_sums_bfloat16_passes_in_float32(probed):
+    # Two processes, 260 each, for 625 weights.
+    assert [result["norm"] for result in probed] == pytest.approx([2 * 260 * 25] * 2, rel=1e-5)
+
+
+def test_deepspeed_s_own_choice_of_gpu_is_not_contradicted(monkeypatch):
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    lend_to_deepspeed(torch.device("cuda:1"))
+    with pytest.raises(InputError, match="must train on cuda:1, not cuda:0"):
+        lend_to_deepspeed(torch.device("cuda:0"))
+
+
+def test_stored_runs_keep_their_annotations_digest(alone, annotations):
+    content = [(e.size, e.annotation.objects) for e in read_examples(annotations, None)]
+    digest = hashlib.sha256(msgspec.json.encode(content)).hexdigest()
+    assert json.loads((alone / "run.json").read_bytes())["annotations"] == digest
+
+
+def test_an_interrupted_overwrite_leaves_no_half_model(alone, annotations, tmp_path, monkeypatch):
+    shutil.copytree(alone / "final", tmp_path / "final")
+
+    def interrupted(folder, ignore_errors=False):
+        if (Path(folder) / "model.safetensors").exists():
+            (folder / "model.safetensors").unlink()
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("sceneparser_training.curriculum.folder.shutil", Mock(rmtree=interrupted))
+    assert main([*flags(annotations, tmp_path), "--overwrite"]) == 130
+    assert [path.suffix for path in tmp_path.iterdir()] == [".partial"]
+
+
+def test_annotations_in_the_run_s_folder_are_not_deleted(train, annotations, tmp_path):
+    (tmp_path / "run/logs").mkdir(parents=True)
+    inside = shutil.copy(annotations, tmp_path / "run/logs")
+    given = "--annotations", inside, "--root", annotations.parent, "--overwrite"
+    assert "holds the annotations" in train("paper", *given, status=2).err
 
 
 def test_one_process_trains_as_stock_transformers_would(alone, annotations):
     recipe = read_recipe(Path("paper"), BRIEF, model=str(STANDIN), annotations=annotations)
-    samples = Run(recipe, Processes(0, 1, CPU)).samples
+    samples = Run(recipe, ALONE, CPU).samples
     kind = transformers.Qwen2_5_VLForConditionalGeneration
     model = kind.from_pretrained(STANDIN, dtype=torch.float32)
     for number, (main_rate, vision_rate) in enumerate([(2e-5, 2e-6), (1e-5, 1e-6), (6e-6, 6e-7)]):
@@ -248,12 +315,13 @@ def test_a_plain_qwen_gets_the_coordinate_tokens(train, tmp_path, name):
     assert not torch.equal(*new)
 
 
-def test_one_command_runs_the_ablations_and_prints_their_table(train, tmp_path):
+def test_one_command_runs_the_ablations_and_prints_their_table(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(examples, "checked_size", decode := Mock(wraps=examples.checked_size))
     validation = write_tabletops(tmp_path / "validation", 1, seed=9)
     once = [{"epochs": 1, "pseudo_share": 0.5, "learning_rate": 1e-6, "vision_learning_rate": 0}]
     options = {"command": "ablations", "stages": once, "batch_size": 2, "max_steps": 2}
     table = json.loads(train("--validation", validation, "--json", **options).out)
-    assert len(table) == 7
+    assert (len(table), decode.call_count) == (7, 10 + 1)
     assert table["curriculum"] == table["object-part-point"]
     assert table["no-pseudo"]["L3"] == table["no-pseudo"]["point F1"] == 1
     assert table["flat-triplets"]["L1"] == 0  # two steps do not teach a new format

@@ -7,16 +7,17 @@ from PIL import ExifTags, Image
 from transformers import AutoTokenizer
 
 from helpers import STANDIN, scenes
-from sceneparser_eval.annotations import Annotation, ObjectLabel, PartLabel
+from sceneparser_eval.annotations import AffordanceLabel, Annotation, ObjectLabel, PartLabel
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_ros.protocol import placeholders
+from sceneparser_ros.protocol.formats import FORMATS
 from sceneparser_training.curriculum import templates
 from sceneparser_training.curriculum.absent import AbsentNames
 from sceneparser_training.curriculum.packs import pack, share_out
 from sceneparser_training.curriculum.recipe import read_recipe
 from sceneparser_training.curriculum.samples import Samples
-from sceneparser_training.examples import Example
+from sceneparser_training.examples import Example, read_examples
 
 CONFIG = read_config(STANDIN)
 VOCABULARY = Vocabulary(STANDIN, CONFIG)
@@ -144,3 +145,41 @@ def test_faults_are_named_by_line_before_any_weights_load(train, tmp_path):
     out, said = train("paper", "--annotations", file, "--skip-bad-lines", "--check")
     assert "bad.jsonl:7: skipping 'mug'" in said
     assert out == "1 images are fit to train on\n"
+
+
+@pytest.mark.parametrize("answer_format", FORMATS)
+def test_the_length_limit_is_exact_in_every_format(answer_format):
+    odd = [PartLabel("placeholder part", BOX), PartLabel("柄" * 30, BOX, [AffordanceLabel("x")])]
+    labels = [label for scene in scenes(4, seed=3) for label in scene.annotation().objects]
+    labels += [ObjectLabel(f"杯 {n}", BOX, odd) for n in range(9)]
+    options = {"answer_format": answer_format, "scene_share": 0.99, "pseudo_share": 1}
+
+    def lengths(most):
+        samples = samples_of(
+            [Annotation("", labels)], "paper", prompts="evaluation", max_length=most, **options
+        )
+        return [len(sample.tokens) for [sample] in samples.batches(0)]
+
+    whole = max(lengths(10**6))
+    assert max(lengths(whole)) == whole > max(lengths(whole - 1))
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tiff", "webp"])
+@pytest.mark.parametrize("orientation", [3, 6, 8])
+def test_a_turned_image_is_checked_and_trained_on_upright(tmp_path, suffix, orientation):
+    upright = Image.new("RGB", (224, 112))
+    upright.paste("white", (0, 0, 56, 56))
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = orientation
+    stored = upright.rotate({3: 180, 6: 90, 8: 270}[orientation], expand=True)
+    stored.save(tmp_path / f"a.{suffix}", exif=exif)
+    line = {
+        "image_path": f"a.{suffix}",
+        "objects": [{"phrase": "a", "object_bbox": [0, 0, 224, 9]}],
+    }
+    (tmp_path / "a.jsonl").write_text(json.dumps(line))
+    samples = Samples(
+        read_examples(tmp_path / "a.jsonl", None), read_recipe(Path("paper")), CONFIG, VOCABULARY
+    )
+    [sample] = next(samples.batches(0))
+    assert samples.pixels(sample)[:50, :50].min() > 200
+    assert "<0><0><999><80>" in halves(sample)[1]

@@ -1,14 +1,20 @@
 """Annotations as trees to train on, checked before any GPU time is spent."""
 
 import logging
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from itertools import starmap
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import msgspec
 
 from sceneparser_eval.annotations import Annotation
-from sceneparser_eval.lines import numbered_lines
+from sceneparser_eval.lines import decoded_lines, raw_lines
 from sceneparser_eval.paths import Paths
+from sceneparser_eval.processes import ALONE, Processes
 from sceneparser_ros.cli.common import progress_bar
 from sceneparser_ros.errors import InputError
 from sceneparser_ros.parsers.base import MAX_ASPECT_RATIO
@@ -19,40 +25,86 @@ log = logging.getLogger(__name__)
 
 SLACK = 2  # pixels by which labelling tools round a box out of its image
 MOST_LISTED = 50
+_A_TASK = 32  # images that a thread takes at once; a future for each would outweigh them
+_decode = msgspec.json.Decoder(Annotation).decode
+
+Item = TypeVar("Item")
 
 
 class Example(NamedTuple):
     source: str  # file and line
     image: Path
     size: Size
-    annotation: Annotation
+    labels: Annotation | bytes  # a line of JSON takes a fifth of its tree's memory
+
+    @property
+    def annotation(self) -> Annotation:
+        return _decode(self.labels) if isinstance(self.labels, bytes) else self.labels
 
 
-def read_examples(path: Path, root: Path | None, *, skip_bad: bool = False) -> list[Example]:
-    paths = Paths.of(path, root)
-    lines = [(f"{path}:{number}", a) for number, a in numbered_lines(path, Annotation)]
-    return checked([(source, paths.find(a.image_path), a) for source, a in lines], skip_bad)
+class _Verdict(NamedTuple):
+    source: str
+    image: Path
+    size: Size
+    faults: tuple[str, ...]
+
+
+def read_examples(
+    path: Path, root: Path | None, *, skip_bad: bool = False, processes: Processes = ALONE
+) -> list[Example]:
+    """Each process checks its share of the lines, and gets them all."""
+    paths, lines, count = Paths.of(path, root), list(raw_lines(path)), processes.count
+    if count > 1:
+        sums = processes.gather(reduce(lambda crc, line: zlib.crc32(line[1], crc), lines, 0))
+        if len(set(sums)) > 1:
+            raise InputError(f"{path} is not the same file on every machine")
+
+    def check(some: Sequence[tuple[int, bytes]]) -> list[_Verdict]:
+        return [
+            _verdict(f"{path}:{number}", paths.find(annotation.image_path), annotation)
+            for number, annotation in decoded_lines(path, some, Annotation)
+        ]
+
+    mine = lines[processes.rank :: count]
+    shares = processes.each(lambda: _on_threads(check, mine, hidden=processes.rank > 0))
+    verdicts = [shares[index % count][index // count] for index in range(len(lines))]
+    return _fit(verdicts, [line for _, line in lines], skip_bad)
 
 
 def checked(labelled: list[tuple[str, Path, Annotation]], skip_bad: bool) -> list[Example]:
+    verdicts = _on_threads(lambda some: list(starmap(_verdict, some)), labelled)
+    return _fit(verdicts, [annotation for *_, annotation in labelled], skip_bad)
+
+
+def _on_threads(
+    check: Callable[[Sequence[Item]], list[_Verdict]],
+    items: Sequence[Item],
+    *,
+    hidden: bool = False,
+) -> list[_Verdict]:
+    tasks = (items[start : start + _A_TASK] for start in range(0, len(items), _A_TASK))
+    verdicts: list[_Verdict] = []
+    with ThreadPoolExecutor() as pool, progress_bar(hidden=hidden) as progress:
+        bar = progress.add_task("checking", total=len(items))
+        for some in pool.map(check, tasks):
+            verdicts += some
+            progress.advance(bar, len(some))
+    return verdicts
+
+
+def _fit(
+    verdicts: Sequence[_Verdict], labels: Sequence[Annotation | bytes], skip_bad: bool
+) -> list[Example]:
     """Every fault is named by its source. Unless such images are to be skipped, that stops here."""
-    examples, faults = [], []
-    with ThreadPoolExecutor() as pool, progress_bar() as progress:
-        sizes = progress.track(
-            pool.map(_size, (image for _, image, _ in labelled)),
-            len(labelled),
-            description="checking",
-        )
-        for (source, image, annotation), size in zip(labelled, sizes, strict=True):
-            found = [size] if isinstance(size, str) else list(_faults(annotation, size))
-            faults += [f"{source}: {fault}" for fault in found]
-            if not found and not isinstance(size, str):
-                examples.append(Example(source, image, size, annotation))
-    warn(faults)
-    if faults and not skip_bad:
-        bad = len(labelled) - len(examples)
+    warn([f"{verdict.source}: {fault}" for verdict in verdicts for fault in verdict.faults])
+    examples = [
+        Example(verdict.source, verdict.image, verdict.size, its)
+        for verdict, its in zip(verdicts, labels, strict=True)
+        if not verdict.faults
+    ]
+    if (bad := len(verdicts) - len(examples)) and not skip_bad:
         raise InputError(
-            f"{bad} of {len(labelled)} images have faults; mend them, or pass --skip-bad-lines"
+            f"{bad} of {len(verdicts)} images have faults; mend them, or pass --skip-bad-lines"
         )
     if not examples:
         raise InputError("there is no annotated image to learn from")
@@ -66,31 +118,40 @@ def warn(faults: list[str]) -> None:
         log.warning("and %d more", len(faults) - MOST_LISTED)
 
 
-def _size(image: Path) -> Size | str:
+def _verdict(source: str, image: Path, annotation: Annotation) -> _Verdict:
     try:
         size = checked_size(image)
+        if max(size) > MAX_ASPECT_RATIO * min(size):
+            raise InputError(f"too narrow: {size}")
     except InputError as error:
-        return f"{image}: {error}"
-    return size if max(size) <= MAX_ASPECT_RATIO * min(size) else f"{image}: too narrow: {size}"
+        return _Verdict(source, image, (0, 0), (f"{image}: {error}",))
+    return _Verdict(source, image, size, tuple(_faults(annotation, size)))
 
 
 def _faults(annotation: Annotation, size: Size) -> Iterator[str]:
-    def place(what: str, values: tuple[float, ...] | None) -> Iterator[str]:
-        if values is None:
-            yield f"{what} has no box"
-        elif len(values) == 4 and not (values[0] < values[2] and values[1] < values[3]):
-            yield f"{what} has an inverted or empty box {list(values)}; expected [x1, y1, x2, y2]"
-        elif not all(-SLACK <= v <= size[i % 2] + SLACK for i, v in enumerate(values)):
-            yield f"{what} at {list(values)} is outside the {size[0]}x{size[1]} image"
+    least, right, bottom = -SLACK, size[0] + SLACK, size[1] + SLACK
+
+    def fault(place: tuple[float, ...] | None) -> str | None:
+        if place is None:
+            return "has no box"
+        x1, y1, x2, y2 = place if len(place) == 4 else place * 2
+        if len(place) == 4 and not (x1 < x2 and y1 < y2):
+            return f"has an inverted or empty box {list(place)}; expected [x1, y1, x2, y2]"
+        if x1 < least or y1 < least or x2 > right or y2 > bottom:
+            return f"at {list(place)} is outside the {size[0]}x{size[1]} image"
+        return None
 
     for item in annotation.objects or ():
         if not (item.phrase or "").strip():
             yield "an object has no phrase"
-        yield from place(repr(item.phrase), item.object_bbox)
+        if found := fault(item.object_bbox):
+            yield f"{item.phrase!r} {found}"
         for part in item.parts or ():
             if not (part.part_name or "").strip():
                 yield f"a part of {item.phrase!r} has no part_name"
-            yield from place(f"{item.phrase!r} > {part.part_name!r}", part.part_bbox)
+            if found := fault(part.part_bbox):
+                yield f"{item.phrase!r} > {part.part_name!r} {found}"
             for a in part.affordances or ():
-                for values in filter(None, [a.affordance_bbox, *(a.sampled_points or ())]):
-                    yield from place(f"{item.phrase!r} > {part.part_name!r} > {a.action!r}", values)
+                for place in (a.affordance_bbox, *(a.sampled_points or ())):
+                    if place and (found := fault(place)):
+                        yield f"{item.phrase!r} > {part.part_name!r} > {a.action!r} {found}"

@@ -1,7 +1,8 @@
 """Names that an image surely does not show, for teaching the empty answer."""
 
 import random
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable
 
 from sceneparser_eval.annotations import Annotation
 from sceneparser_ros.words import plain, related
@@ -20,14 +21,18 @@ def _names(annotation: Annotation) -> set[str]:
 
 
 class AbsentNames:
-    def __init__(self, annotations: Sequence[Annotation], *, by_meaning: bool) -> None:
+    def __init__(self, annotations: Iterable[Annotation], *, by_meaning: bool) -> None:
         # With repeats, so that how common a name is says nothing about whether it is there.
-        self._names = [item.phrase or "" for a in annotations for item in a.objects or ()]
+        self._names: list[str] = []
+        every: set[str] = set()
+        for annotation in annotations:
+            self._names += [sys.intern(item.phrase or "") for item in annotation.objects or ()]
+            every |= _names(annotation)
         self._vectors = None
         if by_meaning and self._names:
             from sceneparser_ros.meanings import Meanings
 
-            names = sorted({plain(name) for a in annotations for name in _names(a)})
+            names = sorted(set(map(plain, every)))
             self._vectors = dict(zip(names, Meanings()(names).numpy(), strict=True))
 
     def draw(self, annotation: Annotation, rng: random.Random) -> str | None:

@@ -3,13 +3,23 @@
 import argparse
 import gc
 import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sceneparser_eval.output import show
+from sceneparser_eval.processes import Processes, processes
 from sceneparser_ros.errors import InputError
 from sceneparser_ros.extras import require
 from sceneparser_training.curriculum.recipe import Recipe, read_recipe, shipped
+
+if TYPE_CHECKING:
+    import torch
+
+    from sceneparser_training.curriculum.run import Run
 
 ABLATIONS = [
     *("no-pseudo", "always-pseudo", "curriculum", "flat-triplets"),
@@ -25,17 +35,32 @@ def _recipe(path: Path, arguments: argparse.Namespace, **changes: object) -> Rec
     return recipe
 
 
+@contextmanager
+def _team(device_name: str) -> Iterator[tuple[Processes, "torch.device"]]:
+    from sceneparser_training.devices import claim_device, lend_to_deepspeed
+
+    device = claim_device(device_name)
+    with processes(nccl=device.type == "cuda") as here:
+        if here.count > 1:
+            here.each(lambda: lend_to_deepspeed(device))
+        yield here, device
+
+
+def _train(run: "Run", arguments: argparse.Namespace) -> None:
+    with redirect_stdout(sys.stderr):  # DeepSpeed talks where the results are printed
+        run.train(overwrite=arguments.overwrite)
+
+
 def curriculum(arguments: argparse.Namespace) -> None:
     recipe = _recipe(arguments.config, arguments)
     from sceneparser_training.curriculum.run import Run
-    from sceneparser_training.processes import processes
 
-    with processes(arguments.device) as here:
-        run = Run(recipe, here)
-        if arguments.check:
+    with _team(arguments.device) as (here, device):
+        run = Run(recipe, here, device)
+        if not arguments.check:
+            _train(run, arguments)
+        elif not here.rank:
             print(f"{len(run.samples)} images are fit to train on")
-        else:
-            run.train(overwrite=arguments.overwrite)
 
 
 def ablations(arguments: argparse.Namespace) -> None:
@@ -45,18 +70,19 @@ def ablations(arguments: argparse.Namespace) -> None:
     if len(recipes) < len(paths):
         raise InputError("two configurations have the same name")
     from sceneparser_training.curriculum.run import METRICS, Run
-    from sceneparser_training.processes import processes
+    from sceneparser_training.examples import read_examples
 
     results: dict[str, Any] = {}
-    with processes(arguments.device) as here:
+    read = cache(read_examples)  # configurations mostly share their annotations
+    with _team(arguments.device) as (here, device):
         finals: dict[str, Path] = {}  # two rows of the paper's tables can be one run
         for name, recipe in recipes.items():
             if (key := recipe.model_dump_json(exclude={"out"})) not in finals:
-                run = Run(recipe, here)
+                run = Run(recipe, here, device, read)
                 if not run.validation.examples:
                     raise InputError("there is nothing to compare on; pass --validation")
-                if arguments.overwrite or run.folder.difference() or not run.folder.final.exists():
-                    run.train(overwrite=arguments.overwrite)
+                if arguments.overwrite or not here.first(run.folder.is_finished):
+                    _train(run, arguments)
                 finals[key] = run.folder.final
                 del run
                 gc.collect()

@@ -3,17 +3,19 @@
 import json
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError
+
+from sceneparser_eval.processes import Processes
 from sceneparser_ros.errors import InputError
 from sceneparser_ros.files import finished, sync
-from sceneparser_training.processes import Processes
 
 FORMAT = 1
-_OURS = re.compile(r"(run\.json|logs|final|(stage|checkpoint)-\d+)(\.partial)?")
+_OURS = re.compile(r"(run\.json|logs|final|deleted(?=\.)|(stage|checkpoint)-\d+)(\.partial)?")
 
 
 class RunFolder:
@@ -26,7 +28,10 @@ class RunFolder:
         found = (p for p in self.path.glob("checkpoint-*") if p.name.split("-", 1)[1].isdigit())
         return {int(path.name.split("-")[1]): path for path in found}
 
-    def difference(self) -> str | None:
+    def is_finished(self) -> bool:
+        return self.final.exists() and not self._difference()
+
+    def _difference(self) -> str | None:
         """How what the folder holds is not this run, if it is not."""
         if not (self.final.exists() or self.checkpoints()):
             return None
@@ -44,49 +49,66 @@ class RunFolder:
             return f"a run with {key}={earlier.get(key)!s:.200}, not {value!s:.200}"
         return None
 
-    def check(self, source: Path, *, overwrite: bool) -> None:
-        if any(source.resolve().is_relative_to(entry.resolve()) for entry in self._entries()):
-            raise InputError(f"{self.path} holds the model to start from; change --out")
-        held = "a finished run" if self.final.exists() else self.difference()
+    def begin(self, inputs: Mapping[str, Path | None], *, overwrite: bool) -> int:
+        """Returns the number of steps that are already taken."""
+        done = self._processes.first(lambda: self._prepare(inputs, overwrite))
+        if not all(self._processes.gather((self.path / "run.json").exists())):
+            raise InputError(f"{self.path} must be on a file system that all the nodes share")
+        return done
+
+    def _prepare(self, inputs: Mapping[str, Path | None], overwrite: bool) -> int:
+        entries = [entry for entry in self.path.glob("*") if _OURS.fullmatch(entry.name)]
+        for what, path in inputs.items():
+            if path and any(path.resolve().is_relative_to(entry.resolve()) for entry in entries):
+                raise InputError(f"{self.path} holds {what}; change --out")
+        held = "a finished run" if self.final.exists() else self._difference()
         if held and not overwrite:
             raise InputError(
                 f"{self.path} holds {held}. For a new run, change --out or pass --overwrite"
             )
-
-    def begin(self, *, overwrite: bool) -> int:
-        """Returns the number of steps that are already taken."""
-        self._processes.wait()
-        if not self._processes.rank:
-            for entry in self._entries() if overwrite else ():
-                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-            with finished(self.path / "run.json") as path:
-                path.write_text(json.dumps(self._identity, indent=1))
-        self._processes.wait()
-        if not all(self._processes.gather((self.path / "run.json").exists())):
-            raise InputError(f"{self.path} must be on a file system that all the nodes share")
+        for entry in entries if overwrite else ():
+            _remove(entry)
+        with finished(self.path / "run.json") as path:
+            path.write_text(json.dumps(self._identity, indent=1))
         return max(self.checkpoints(), default=0)
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
         """A folder that all processes may fill, and that gets its name only when it is whole."""
-        partial, first = self.path / f"{name}.partial", not self._processes.rank
-        if first:
-            shutil.rmtree(partial, ignore_errors=True)
+        partial = self.path / f"{name}.partial"
+
+        def start() -> None:
+            _remove(partial)
             partial.mkdir()
-        self._processes.wait()
-        yield partial
-        self._processes.wait()
-        if first:
+
+        def finish() -> None:
             for file in partial.rglob("*"):
                 sync(file)
-            shutil.rmtree(self.path / name, ignore_errors=True)
+            _remove(self.path / name)
             partial.rename(self.path / name)
+
+        self._processes.first(start)
+        try:
+            yield partial
+        except (RuntimeError, SafetensorError) as error:  # how torch and it report a full disk
+            free = shutil.disk_usage(partial).free / 1e9
+            raise OSError(f"{partial}: cannot write, with {free:.1f} GB free: {error}") from error
         self._processes.wait()
+        self._processes.first(finish)
 
     def drop_checkpoints(self, before: float) -> None:
         for steps, path in self.checkpoints().items():
             if steps < before and not self._processes.rank:
-                shutil.rmtree(path)
+                _remove(path)
 
-    def _entries(self) -> list[Path]:
-        return [entry for entry in self.path.glob("*") if _OURS.fullmatch(entry.name)]
+
+def _remove(entry: Path) -> None:
+    """A folder loses its name first, so that a half-deleted one never passes for whole."""
+    if entry.is_dir() and not entry.is_symlink():
+        doomed = entry.with_name("deleted.partial")
+        if entry != doomed:
+            shutil.rmtree(doomed, ignore_errors=True)
+            entry.rename(doomed)
+        shutil.rmtree(doomed)
+    else:
+        entry.unlink(missing_ok=True)

@@ -13,6 +13,9 @@ from torch import Tensor, nn
 from sceneparser_training.curriculum.packs import Pack
 from sceneparser_training.curriculum.recipe import Recipe
 
+# Gradients sent at once. Ten times as many, the default, take memory that activations count on.
+BUCKET = 50_000_000
+
 
 def schedule(step: int, steps: int, warmup_ratio: float) -> float:
     """The share of the peak learning rate: a linear warm-up, then half a cosine."""
@@ -131,8 +134,11 @@ class Zero2(Optimiser):
                 "train_micro_batch_size_per_gpu": 1,  # a pack; we say where each step ends
                 "gradient_clipping": recipe.max_grad_norm,
                 "bf16": {"enabled": dtype == torch.bfloat16},
+                # As in `Local`. By default, passes are summed in the model's bfloat16.
+                "data_types": {"grad_accum_dtype": "fp32"},
                 "zero_optimization": {
                     "stage": 2,
+                    "reduce_bucket_size": BUCKET,
                     "overlap_comm": False,
                     "contiguous_gradients": True,
                 },

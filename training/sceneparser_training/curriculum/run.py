@@ -7,8 +7,9 @@ import logging
 import math
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ import msgspec
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
+from sceneparser_eval.processes import Processes
 from sceneparser_ros.cli.common import progress_bar
 from sceneparser_ros.errors import ModelError
 from sceneparser_ros.parsers.loading import model_folder
@@ -35,8 +37,7 @@ from sceneparser_training.curriculum.packs import Pack, answer_tokens, pack, sha
 from sceneparser_training.curriculum.recipe import Recipe
 from sceneparser_training.curriculum.samples import Sample, Samples
 from sceneparser_training.curriculum.validation import Validation
-from sceneparser_training.examples import read_examples
-from sceneparser_training.processes import Processes
+from sceneparser_training.examples import Example, read_examples
 
 log = logging.getLogger(__name__)
 
@@ -60,12 +61,18 @@ def training_kernels(recipe: Recipe, device: torch.device) -> Kernels:
 
 
 class Run:
-    """Making one checks the annotations and the folder, and loads no weights."""
+    """Making one checks the annotations, and loads no weights."""
 
-    def __init__(self, recipe: Recipe, processes: Processes) -> None:
-        self.recipe, self._processes = recipe, processes
-        examples = read_examples(recipe.annotations, recipe.root, skip_bad=recipe.skip_bad_lines)
-        self.validation = Validation(recipe, examples)
+    def __init__(
+        self,
+        recipe: Recipe,
+        processes: Processes,
+        device: torch.device,
+        read: Callable[..., list[Example]] = read_examples,
+    ) -> None:
+        self.recipe, self._processes, self._device = recipe, processes, device
+        options = {"root": recipe.root, "skip_bad": recipe.skip_bad_lines, "processes": processes}
+        self.validation = Validation(recipe, partial(read, **options))
         self.source = model_folder(recipe.model)
         self._scratch = tempfile.TemporaryDirectory()
         self._description = Path(self._scratch.name)
@@ -73,25 +80,37 @@ class Run:
         self._config = config = read_config(self._description)
         training = self.validation.training
         self.samples = Samples(training, recipe, config, Vocabulary(self._description, config))
-        content = msgspec.json.encode([(e.size, e.annotation.objects) for e in training])
-        identity = recipe.identity() | {"annotations": hashlib.sha256(content).hexdigest()}
-        self.folder = RunFolder(recipe.out, identity, processes)
         steps = map(self.samples.steps, range(len(recipe.stages)))
         self._starts = [0, *accumulate(steps)]  # of each stage, and the end
 
+    @cached_property
+    def folder(self) -> RunFolder:
+        # Of one JSON list, as stored runs have it, but never all in memory.
+        content = hashlib.sha256()
+        for index, example in enumerate(self.validation.training):
+            content.update(b"," if index else b"[")
+            content.update(msgspec.json.encode((example.size, example.annotation.objects)))
+        content.update(b"]")
+        identity = self.recipe.identity() | {"annotations": content.hexdigest()}
+        return RunFolder(self.recipe.out, identity, self._processes)
+
     def train(self, *, overwrite: bool = False) -> None:
-        self.folder.check(self.source, overwrite=overwrite)
-        done = self.folder.begin(overwrite=overwrite)
+        inputs = {
+            "the model to start from": self.source,
+            "the annotations": self.recipe.annotations,
+            "the validation annotations": self.recipe.validation,
+        }
+        done = self.folder.begin(inputs, overwrite=overwrite)
         held = self.validation
         log.info(
             "%d images, %d steps on %d x %s; validating on %d images of %s",
             *(len(self.samples), self._starts[-1], self._processes.count),
-            *(self._processes.device.type, len(held.examples), held.source),
+            *(self._device.type, len(held.examples), held.source),
         )
         self._load()
         if done:
             log.info("resuming after step %d", done)
-            self._optimiser.load(self.folder.checkpoints()[done])
+            self._optimiser.load(self.recipe.out / f"checkpoint-{done}")
         first = not self._processes.rank
         self._board = (
             SummaryWriter(self.recipe.out / "logs", purge_step=done + 1) if first else None
@@ -117,7 +136,7 @@ class Run:
 
     def _load(self) -> None:
         recipe, config, processes = self.recipe, self._config, self._processes
-        device, dtype = processes.device, training_dtype(recipe, processes.device)
+        device, dtype = self._device, training_dtype(recipe, self._device)
         model = load_model(self.source, recipe, config, self._added, device, dtype)
         self._network = Network(model, config, training_kernels(recipe, device))
         spare = min(processes.gather(spare_bytes(device, model, processes.count)))

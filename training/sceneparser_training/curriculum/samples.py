@@ -3,12 +3,13 @@
 import io
 import math
 import random
+import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from PIL import Image
 
-from sceneparser_eval.annotations import AffordanceLabel, ObjectLabel, PartLabel, as_object
+from sceneparser_eval.annotations import as_object
 from sceneparser_ros.errors import InputError, naming
 from sceneparser_ros.parsers.base import Rgb
 from sceneparser_ros.parsers.vlm.config import Config
@@ -22,6 +23,7 @@ from sceneparser_ros.protocol.placeholders import with_placeholders, without_pla
 from sceneparser_ros.sensors.images import decode_image, read_image
 from sceneparser_training.curriculum import templates
 from sceneparser_training.curriculum.absent import AbsentNames
+from sceneparser_training.curriculum.lengths import TokenBound
 from sceneparser_training.curriculum.recipe import Recipe
 from sceneparser_training.examples import Example, warn
 
@@ -51,8 +53,9 @@ class Samples:
             for text in (*around, prompts.AFTER_QUESTION, prompts.END_TOKEN + "\n")
         )
         self._longest_template = max(self._templates, key=lambda t: len(vocabulary.encode(t)))
-        annotations = [example.annotation for example in examples] if recipe.absent_share else []
+        annotations = (example.annotation for example in examples if recipe.absent_share)
         self._absent = AbsentNames(annotations, by_meaning=recipe.synonyms_by_meaning)
+        self._bound = TokenBound(self._grammar, vocabulary)
         overlong: list[str] = []
         askable = [(example, list(self._targets(example, overlong))) for example in examples]
         warn(overlong)
@@ -107,27 +110,23 @@ class Samples:
 
     def _targets(self, example: Example, overlong: list[str]) -> Iterator[str | None]:
         """The questions that fit in `max_length`; None is the whole scene."""
-        labels, most = example.annotation.objects or [], self._recipe.max_length
-        names: list[str | None] = [*sorted({label.phrase or "" for label in labels})]
+        most, sizes = self._recipe.max_length, dict[str, int]()
+        for label in example.annotation.objects or ():
+            name = sys.intern(label.phrase or "")
+            sizes[name] = sizes.get(name, 0) + self._bound(label)
+        questions: list[tuple[str | None, int]] = [*sorted(sizes.items())]
+        questions += [(None, sum(sizes.values()))] * bool(self._recipe.scene_share)
         room = most - math.prod(self._grid(example)) - templates.MOST_PROMPT_TOKENS
-        for name in names + [None] * bool(self._recipe.scene_share):
-            # Counting tokens is slow, and a token is at least a byte.
-            if sum(self._most_bytes(o) for o in labels if name in (None, o.phrase)) > room:
-                length = len(self._sample(example, name, self._longest_template, True).tokens)
+        for target, size in questions:
+            if size > room:  # writing a sample out to count its tokens is slow
+                length = len(self._sample(example, target, self._longest_template, True).tokens)
                 if length > most:
-                    what = repr(name) if name else "the whole scene"
+                    what = repr(target) if target else "the whole scene"
                     overlong.append(
                         f"{example.source}: skipping {what}: {length} tokens; max_length={most}"
                     )
                     continue
-            yield name
-
-    def _most_bytes(self, label: ObjectLabel) -> int:
-        names = [label.phrase, label.phrase]  # it is in the question too
-        for part in label.parts or [PartLabel()]:
-            for affordance in part.affordances or [AffordanceLabel()]:
-                names += [label.phrase, part.part_name, affordance.action]  # as a flat triplet
-        return sum(56 + len(ascii(name)) for name in names)
+            yield target
 
     def _grid(self, example: Example) -> tuple[int, int]:
         cell = self._config.vision.cell

@@ -30,4 +30,4 @@ AROUND_IMAGE = (
     prompts.BEFORE_IMAGE.replace(prompts.SYSTEM, prompts.SYSTEM + "."),
     prompts.AFTER_IMAGE + "\n",
 )
-MOST_PROMPT_TOKENS = 256  # beside the image and the target, at a token a byte
+MOST_PROMPT_TOKENS = 320  # beside the image and the nodes, at a token a byte

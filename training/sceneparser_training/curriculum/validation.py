@@ -1,7 +1,7 @@
 """The benchmark's metrics for the weights in training, through the decoder that robots run."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,28 +11,27 @@ from sceneparser_eval.benchmarks.hierarchy import answer_rows, questions_of
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import score
 from sceneparser_eval.paths import Paths
+from sceneparser_eval.processes import Processes
 from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.parsers.vlm.kernels import Kernels
 from sceneparser_ros.parsers.vlm.parser import VlmParser
 from sceneparser_ros.pipeline.batches import read_ahead
 from sceneparser_training.curriculum.network import LiveLayers
 from sceneparser_training.curriculum.recipe import Recipe
-from sceneparser_training.examples import Example, read_examples
-from sceneparser_training.processes import Processes
+from sceneparser_training.examples import Example
 
 HELD_OUT = 20  # one image in so many, where there is no validation file
 
 
 class Validation:
-    def __init__(self, recipe: Recipe, examples: Sequence[Example]) -> None:
-        """The recipe's file, else val.jsonl beside the annotations, else some of `examples`."""
+    def __init__(self, recipe: Recipe, read: Callable[[Path], Sequence[Example]]) -> None:
+        """The recipe's file, else val.jsonl beside the annotations, else some of those."""
+        examples = read(recipe.annotations)
         beside = recipe.annotations.with_name("val.jsonl")
         file = recipe.validation or (
             beside if beside.exists() and beside != recipe.annotations else None
         )
-        pool = (
-            read_examples(file, recipe.root, skip_bad=recipe.skip_bad_lines) if file else examples
-        )
+        pool = read(file) if file else examples
         count = min(recipe.validation_images, len(pool) if file else len(pool) // HELD_OUT)
         self.examples = random.Random(0).sample(pool, count)
         held = set() if file else {example.image for example in self.examples}

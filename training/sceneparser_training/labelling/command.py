@@ -15,6 +15,7 @@ from PIL import Image
 
 from sceneparser_eval.annotations import AffordanceLabel, Annotation, ObjectLabel, PartLabel
 from sceneparser_eval.output import show
+from sceneparser_eval.processes import Processes, processes
 from sceneparser_ros.cli.common import progress_bar, selection_of
 from sceneparser_ros.errors import InputError, ModelError, NonsenseError
 from sceneparser_ros.files import finished, refuse_overwriting
@@ -24,12 +25,12 @@ from sceneparser_ros.pipeline.options import Options
 from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.inputs import is_recording, list_files, read_frames
 from sceneparser_ros.sensors.selection import Selection
+from sceneparser_training.devices import claim_device
 from sceneparser_training.labelling.crew import assemble
 from sceneparser_training.labelling.engine import Engine, Thing
 from sceneparser_training.labelling.sheets import write_sheets
 from sceneparser_training.labelling.store import Store, digest
 from sceneparser_training.names import read_names
-from sceneparser_training.processes import Processes, processes
 
 log = logging.getLogger(__name__)
 
@@ -49,14 +50,15 @@ class _Line(Annotation, omit_defaults=True):
 @torch.no_grad()
 def label(arguments: argparse.Namespace) -> int:
     out, files, names = arguments.out, list_files(arguments.inputs), read_names(arguments.names)
-    refuse_overwriting(out, files)
+    store, selection = Store(out), replace(selection_of(arguments), depth_topic="none")
+    for written in (out, store.folder / "report.json", *store.folder.glob("sheet-*.jpg")):
+        refuse_overwriting(written, [*files, *filter(None, [arguments.names])])
     if out.exists() and not arguments.overwrite:
         raise InputError(f"{out} exists, and may hold corrections; pass --overwrite to replace it")
-    store, selection = Store(out), replace(selection_of(arguments), depth_topic="none")
     lines: dict[tuple[int, int], _Line] = {}
     removed: Counter[str] = Counter()
-    with processes(arguments.device) as here, progress_bar(hidden=here.rank > 0) as progress:
-        engine, models = assemble(arguments, names, store, here.device)
+    with processes() as here, progress_bar(hidden=here.rank > 0) as progress:
+        engine, models = assemble(arguments, names, store, claim_device(arguments.device))
         identity, fault = digest(models, names), None
         total = None if any(map(is_recording, files)) else len(files[here.rank :: here.count])
         for place, frame in progress.track(
@@ -74,13 +76,14 @@ def label(arguments: argparse.Namespace) -> int:
             path = os.path.relpath(image.resolve(), out.resolve().parent)
             lines[place] = _Line(path, labels.objects, frame.stamp_ns, "model", models)
             removed.update(labels.removed)
-        shares = here.gather((lines, removed, fault))
-    if faults := [fault for *_, fault in shares if fault]:
+        shares = here.collect((lines, removed))
+        faults = [fault for fault in here.gather(fault) if fault]
+    if faults:
         raise ModelError(faults[0])
     if here.rank:
         return 0
-    ordered = [line for _, line in sorted(item for share, *_ in shares for item in share.items())]
-    removed = sum((counts for _, counts, _ in shares), Counter[str]())
+    ordered = [line for _, line in sorted(item for share, _ in shares for item in share.items())]
+    removed = sum((counts for _, counts in shares), Counter[str]())
     if not ordered:
         raise InputError("no image could be labelled")
     _finish(ordered, removed, out, store)
