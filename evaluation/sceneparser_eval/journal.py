@@ -29,7 +29,10 @@ class Journal:
     def __init__(self, folder: Path, rank: int, identity: dict[str, Any]) -> None:
         identity, stated = {"format": FORMAT} | identity, folder / "run.json"
         if stated.exists():
-            earlier = json.loads(stated.read_bytes())
+            try:
+                earlier = dict(json.loads(stated.read_bytes()))
+            except (ValueError, TypeError):
+                raise InputError(f"{stated} is not a run's record; change --out") from None
             if changed := [key for key, value in identity.items() if earlier.get(key) != value]:
                 raise InputError(f"{folder} holds a run with other {changed[0]}; change --out")
         elif (folder / "answer.jsonl").exists():

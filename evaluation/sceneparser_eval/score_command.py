@@ -37,14 +37,25 @@ def score_command(arguments: argparse.Namespace) -> None:
     show(score_file(answers, rules, arguments, arguments.output_path), arguments.json)
 
 
+def checked_outputs(output: Path | None, report: Path | None, inputs: list[Path]) -> Path | None:
+    """The file for all the results, if nothing that is written would replace an input."""
+    if output and output.suffix != ".json":
+        output /= "metrics.json"
+    for written in (output, output and output.with_name(FINAL_METRICS), report):
+        refuse_overwriting(written, inputs)
+    if report and report.is_file():
+        from sceneparser_ros.sensors.images import IMAGE_SUFFIXES
+
+        if report.suffix.lower() in IMAGE_SUFFIXES:  # it could be any that the rows name
+            raise InputError(f"{report} is an image, and the report would overwrite it")
+    return output
+
+
 def score_file(
     answers: Path, rules: Rules, arguments: argparse.Namespace, output: Path | None
 ) -> dict[str, Any]:
     """Score the file, and write what the arguments ask for."""
-    if output and output.suffix != ".json":
-        output /= "metrics.json"
-    for written in (output, output and output.with_name(FINAL_METRICS), arguments.report):
-        refuse_overwriting(written, [answers])
+    output = checked_outputs(output, arguments.report, [answers])
     statuses: Counter[str] = Counter()
 
     def rows() -> Iterator[Row]:

@@ -10,6 +10,7 @@ from typing import Any
 from sceneparser_eval.annotations import Annotation
 from sceneparser_eval.lines import read_lines
 from sceneparser_eval.metrics import ratio
+from sceneparser_ros.errors import InputError
 from sceneparser_ros.protocol import placeholders
 from sceneparser_ros.protocol.placeholders import normalise
 
@@ -70,6 +71,9 @@ def stats_command(arguments: argparse.Namespace) -> None:
         str(path): Census.of(read_lines(path, Annotation)).summary(arguments.top)
         for path in arguments.annotations
     }
+    for path, summary in summaries.items():
+        if not summary["counts"]["images"]:
+            raise InputError(f"{path}: the file has no lines")
     if arguments.json:
         print(json.dumps(summaries, indent=1))
         return

@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import shutil
 from itertools import islice
 
 import numpy as np
@@ -18,6 +19,7 @@ from sceneparser_ros.boxes import iou
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.manifest import SHIPPED
 from sceneparser_training.cli import main
+from sceneparser_training.examples import checked
 from sceneparser_training.teaching import lesson, nets, refining
 from sceneparser_training.teaching.sources import read_labelled
 
@@ -176,9 +178,43 @@ def test_exports_give_parents_actions_and_masks(export, name):
         (EXPORTS["labelme mask"] | {"imageWidth": 40, "imageHeight": 60}, "by its EXIF"),
         (coco([]) | {"categories": []}, "category_id 1"),
         ({"boxes": []}, "expected COCO's"),
+        (coco([]) | {"images": coco([])["images"] * 2}, "2 of the `images` have the id 7"),
+        (coco([[float("nan")]]), "at 'NaN"),
     ],
-    ids=["point", "turned", "category", "other"],
+    ids=["point", "turned", "category", "other", "joined", "nan"],
 )
 def test_a_faulty_export_is_named(export, content, message):
     with pytest.raises(InputError, match=rf"labels\.json.*{message}"):
         export(content)
+
+
+def test_a_table_s_whole_numbers_and_missing_sizes_are_read(export):
+    content = coco([CORNERS])
+    content["images"][0] |= {"id": 7.0, "width": None, "height": "40"}
+    [(_, _, annotation)] = export(content)
+    assert annotation.objects[1].object_bbox == KETTLE
+
+
+def test_a_damaged_image_of_an_export_can_be_skipped(export, tmp_path):
+    (tmp_path / "images/b.png").write_text("not a picture")
+    content = coco([CORNERS])
+    content["images"].append(content["images"][0] | {"id": 8, "file_name": "b.png"})
+    assert [example.image.name for example in checked(export(content), True)] == ["a.png"]
+
+
+def test_a_row_s_mask_is_read_once_and_may_have_a_clear_background(tmp_path):
+    Image.fromarray(np.dstack([0 * MASK, 255 * MASK])).save(tmp_path / "m.png")
+    row = {"image_path": "a.png", "mask_path": "m.png", "object": "a", "part": "b", "action": "c"}
+    (tmp_path / "rows.jsonl").write_text(json.dumps(row))
+    [(_, _, annotation)] = read_labelled(tmp_path / "rows.jsonl", None)
+    (tmp_path / "m.png").unlink()
+    [part] = annotation.objects[0].parts
+    assert (part.part_bbox, (part.mask(SIZE) == MASK).all()) == (HANDLE, True)
+    with pytest.raises(InputError, match="its upright image"):
+        part.mask(SIZE[::-1])
+
+
+def test_the_base_is_never_overwritten(tmp_path, capfd):
+    base = shutil.copytree(SHIPPED, tmp_path / "base")
+    arguments = tmp_path / "a.jsonl", "--base", base, "--out", base, "--overwrite"
+    assert "is an input" in teach(capfd, *arguments, status=2)

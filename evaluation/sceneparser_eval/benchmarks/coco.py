@@ -1,7 +1,6 @@
 """`sceneparser-eval coco`: object boxes against a COCO instances file."""
 
 import argparse
-import codecs
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from sceneparser_eval.asking import Sample
+from sceneparser_eval.lines import read_document
 from sceneparser_eval.metrics import IOU, STRICT_IOU, f1_summary
 from sceneparser_eval.output import show
 from sceneparser_eval.runner import run_samples
@@ -71,10 +71,7 @@ def match(truth: Sequence[Truth], found: Sequence[Object], threshold: float) -> 
 
 
 def _read(path: Path) -> tuple[list[_Image], list[str], dict[int, dict[str, list[Truth]]]]:
-    try:
-        data = msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=_Instances)
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise InputError(f"{path}: not a COCO instances file: {error}") from None
+    data = read_document(path, _Instances, "a COCO instances file")
     names = {category.id: category.name for category in data.categories}
     truth: dict[int, dict[str, list[Truth]]] = defaultdict(lambda: defaultdict(list))
     for instance in data.annotations:

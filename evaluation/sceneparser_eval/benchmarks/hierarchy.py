@@ -16,14 +16,14 @@ from sceneparser_eval.output import show
 from sceneparser_eval.paths import Paths
 from sceneparser_eval.rows import WrittenRow, predicted_tree, true_tree
 from sceneparser_eval.runner import run_samples, status_of
-from sceneparser_eval.score_command import score_file
-from sceneparser_ros.files import finished, refuse_overwriting
+from sceneparser_eval.score_command import checked_outputs, score_file
+from sceneparser_ros.files import finished
 from sceneparser_ros.protocol import prompts
 
 
 def run_command(arguments: argparse.Namespace) -> int:
     source, level = arguments.annotations, arguments.level
-    refuse_overwriting(arguments.report, [source])
+    checked_outputs(arguments.out, arguments.report, [*filter(None, [source, arguments.stitch])])
     annotations = list(islice(read_lines(source, Annotation), arguments.limit))
     paths = Paths.of(source, arguments.root)
     samples = [Sample(paths.find(a.image_path), questions_of(a, level)) for a in annotations]

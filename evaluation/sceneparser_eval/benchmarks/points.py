@@ -2,25 +2,22 @@
 
 import argparse
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from sceneparser_eval.asking import Sample
 from sceneparser_eval.instructpart import PartRow
 from sceneparser_eval.journal import Entry
 from sceneparser_eval.lines import read_lines
-from sceneparser_eval.masks import Mask, in_mask
+from sceneparser_eval.masks import Mask, in_mask, read_region
 from sceneparser_eval.metrics import IOU, ratio
 from sceneparser_eval.output import show
 from sceneparser_eval.paths import Paths
 from sceneparser_eval.runner import run_samples
 from sceneparser_ros.boxes import iou
-from sceneparser_ros.errors import InputError, naming
+from sceneparser_ros.errors import InputError
 from sceneparser_ros.hierarchy import Affordance, Part, Scene
 from sceneparser_ros.protocol.placeholders import without_placeholders
-from sceneparser_ros.sensors.images import IMAGE_SUFFIXES, read_image
+from sceneparser_ros.sensors.images import IMAGE_SUFFIXES
 from sceneparser_ros.words import action_name, plain
 
 Spot = tuple[Part, Affordance]
@@ -39,12 +36,6 @@ def _for_action(entry: Entry, action: str) -> Spot | None:
 
 def _for_part(entry: Entry, name: str) -> Spot | None:
     return _best(entry, lambda part, _: plain(part.part_name) == plain(name))
-
-
-def _region(path: Path, threshold: float = 0.0) -> Mask:
-    with naming(path):
-        heat = read_image(path).max(axis=2)
-    return np.asarray(heat > threshold * heat.max())
 
 
 def _hits(spot: Spot | None, entry: Entry, mask: Mask) -> bool:
@@ -66,7 +57,7 @@ def agd20k_command(arguments: argparse.Namespace) -> int:
         for image in [i for i in images if i.suffix.lower() in IMAGE_SUFFIXES][: arguments.limit]:
             action, name = image.parts[-3:-1]
             heat = image.parents[3] / "GT" / action / name / f"{image.stem}.png"
-            if heat.exists() and _region(heat).any():
+            if heat.exists() and read_region(heat).any():
                 cases.append((split, action, heat, Sample(image, [plain(name)])))
             else:
                 unlabelled += 1
@@ -77,7 +68,7 @@ def agd20k_command(arguments: argparse.Namespace) -> int:
         return 0
     rows: dict[str, list[dict[str, bool]]] = {}
     for (split, action, heat, _), entry in zip(cases, run.entries, strict=True):
-        mask, asked = _region(heat, arguments.threshold), _for_action(entry, action)
+        mask, asked = read_region(heat, arguments.threshold), _for_action(entry, action)
         anyhow = asked or _best(entry, lambda *_: True)
         row = {"by_action": _hits(asked, entry, mask), "any_action": _hits(anyhow, entry, mask)}
         rows.setdefault(split.lower(), []).append(row)
@@ -95,7 +86,7 @@ def instructpart_command(arguments: argparse.Namespace) -> int:
         return 0
     rows = []
     for label, entry in zip(labels, run.entries, strict=True):
-        mask, named = _region(paths.find(label.mask_path)), _for_part(entry, label.part)
+        mask, named = read_region(paths.find(label.mask_path)), _for_part(entry, label.part)
         boxed = named and label.part_bbox and iou(named[0].bbox, label.part_bbox) >= IOU
         rows.append(
             {

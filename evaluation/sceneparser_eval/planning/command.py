@@ -12,11 +12,16 @@ from PIL import Image
 
 from sceneparser_eval.output import show
 from sceneparser_eval.planning.scores import Tally, summarise, tally
-from sceneparser_eval.planning.tasks import Task, instructpart_tasks, tabletop_tasks
+from sceneparser_eval.planning.tasks import (
+    Task,
+    instructpart_files,
+    instructpart_tasks,
+    tabletop_tasks,
+)
 from sceneparser_eval.standin import standin_path
 from sceneparser_ros.cli.common import progress_bar, settings_of
 from sceneparser_ros.errors import InputError, ModelError
-from sceneparser_ros.files import finished
+from sceneparser_ros.files import finished, refuse_overwriting
 from sceneparser_ros.hierarchy import Scene
 from sceneparser_ros.parsers.loading import load
 from sceneparser_ros.planning.loading import load_planner, scene_for
@@ -33,6 +38,11 @@ def plan_command(arguments: argparse.Namespace) -> None:
     settings, out = settings_of(arguments), arguments.out or Path("runs/plan")
     if arguments.out and (out / "plans.jsonl").exists():
         raise InputError(f"{out} holds an earlier run; change --out")
+    pictures = sorted(out.glob("task-[0-9][0-9][0-9].jpg"))
+    if arguments.rows:
+        inputs = instructpart_files(arguments.rows, arguments.root)
+        for written in (out / "plans.jsonl", *pictures):
+            refuse_overwriting(written, inputs)
     planners = {"local": load_planner()}
     for name, hierarchy in (
         (("task only", False), ("with hierarchy", True)) if arguments.planner else ()
@@ -48,7 +58,7 @@ def plan_command(arguments: argparse.Namespace) -> None:
         parser = load(arguments.model or standin_path(), **settings)
     tallies: dict[str, list[Tally]] = {name: [] for name in planners}
     with finished(out / "plans.jsonl") as path, path.open("w") as lines, progress_bar() as progress:
-        for old in out.glob("task-[0-9][0-9][0-9].jpg"):
+        for old in pictures:
             old.unlink()
         for number, task in enumerate(progress.track(tasks, description="planning")):
             scene = scene_for(task.text, parser, task.rgb)
@@ -63,7 +73,8 @@ def plan_command(arguments: argparse.Namespace) -> None:
                     for name, plan in plans.items()
                 ]
                 beside = np.hstack([draw_plan(task.rgb, plan, scene) for plan in titled])
-                Image.fromarray(beside).save(out / f"task-{number:03}.jpg", quality=90)
+                with finished(out / f"task-{number:03}.jpg") as picture:
+                    Image.fromarray(beside).save(picture, "JPEG", quality=90)
     results = {name: summarise(found) for name, found in tallies.items()}
     if arguments.json:
         names = {"model": parser.name, "planner": list(planners.values())[-1].name}

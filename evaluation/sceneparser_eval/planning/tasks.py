@@ -7,11 +7,9 @@ from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from sceneparser_eval.instructpart import PartRow
-from sceneparser_eval.lines import numbered_lines
-from sceneparser_eval.masks import Mask
+from sceneparser_eval.lines import numbered_lines, read_lines
+from sceneparser_eval.masks import Mask, read_region
 from sceneparser_eval.paths import Paths
 from sceneparser_eval.standin.tabletop import Item, Tabletop, tabletops
 from sceneparser_ros.errors import InputError, naming
@@ -111,14 +109,23 @@ def _apart(scene: Tabletop, name: str) -> bool:
     return len(middles) < 2 or abs(middles[0] - middles[1]) > 40
 
 
+def instructpart_files(path: Path, root: Path | None) -> list[Path]:
+    """All that the tasks are read from."""
+    paths, rows = Paths.of(path, root), list(read_lines(path, PartRow))
+    if not rows:
+        raise InputError(f"{path}: the file has no rows")
+    return [path, *(paths.find(name) for row in rows for name in (row.image_path, row.mask_path))]
+
+
 def instructpart_tasks(path: Path, root: Path | None) -> Iterator[Task]:
     paths = Paths.of(path, root)
     for number, row in numbered_lines(path, PartRow):
         with naming(f"{path}:{number}"):
             if not row.instruction:
                 raise InputError("the row has no instruction")
-            rgb, mask = (read_image(paths.find(name)) for name in (row.image_path, row.mask_path))
-        region = np.asarray(mask.any(axis=2))
+            with naming(image := paths.find(row.image_path)):
+                rgb = read_image(image)
+            region = read_region(paths.find(row.mask_path))
         yield Task(
             row.instruction, rgb, [Expected(row.object, row.part, region=region, action=row.action)]
         )

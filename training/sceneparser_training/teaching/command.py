@@ -7,6 +7,7 @@ import torch
 
 from sceneparser_eval.output import show
 from sceneparser_ros.errors import InputError
+from sceneparser_ros.files import refuse_overwriting
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED
 from sceneparser_ros.parsers.builtin.view import Networks
@@ -24,6 +25,9 @@ log = logging.getLogger(__name__)
 @torch.no_grad()
 def teach(arguments: argparse.Namespace) -> None:
     out, base, names = arguments.out, arguments.base, read_names(arguments.names)
+    base_folder = None if base == "none" else SHIPPED if base == BUILTIN else model_folder(base)
+    inputs = [*arguments.annotations, arguments.names, base_folder and base_folder / MANIFEST]
+    refuse_overwriting(out / MANIFEST, filter(None, inputs))
     if (out / MANIFEST).exists() and not arguments.overwrite:
         raise InputError(f"{out} already holds a model; pass --overwrite to replace it")
     if (out / "config.json").exists():
@@ -34,11 +38,7 @@ def teach(arguments: argparse.Namespace) -> None:
     examples = checked(labelled, bool(arguments.skip_bad_lines))
     if not any(example.annotation.objects for example in examples):
         raise InputError("the annotations hold no object")
-    known = (
-        Knowledge()
-        if base == "none"
-        else Knowledge.load(SHIPPED if base == BUILTIN else model_folder(base))
-    )
+    known = Knowledge.load(base_folder) if base_folder else Knowledge()
     out.mkdir(parents=True, exist_ok=True)  # now, so that an unwritable place costs no work
     networks = Networks(pick_device(arguments.device))
     lesson = Lesson(known, examples, Studio(networks), arguments.folds)

@@ -1,10 +1,10 @@
 """COCO and LabelMe files. A shape's label is `object`, `object/part` or `object/part: actions`."""
 
-import codecs
 import io
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from sceneparser_eval.annotations import AffordanceLabel, Annotation
+from sceneparser_eval.lines import read_document
 from sceneparser_eval.masks import Mask
 from sceneparser_eval.paths import Paths
 from sceneparser_ros.boxes import area, centre, contains
@@ -36,8 +37,8 @@ class _Shape(NamedTuple):
 class _CocoImage(msgspec.Struct):
     id: int | str
     file_name: str
-    width: int = 0
-    height: int = 0
+    width: int | None = None
+    height: int | None = None
 
 
 class _CocoShape(msgspec.Struct):
@@ -71,10 +72,7 @@ class _Export(msgspec.Struct, rename="camel"):
 
 
 def read_export(path: Path, root: Path | None) -> Iterator[Labelled]:
-    try:
-        export = msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8), type=_Export)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(f"{path}: not a COCO or LabelMe file in UTF-8: {error}") from None
+    export = read_document(path, _Export, "a COCO or LabelMe file")
     # Beside the file; in images/, beside it or its folder; or there in a folder for the subset.
     above = path.absolute().parents[1]
     near = path.parent, path.parent / "images", above / "images", above
@@ -88,10 +86,13 @@ def read_export(path: Path, root: Path | None) -> Iterator[Labelled]:
         else:
             raise InputError("expected COCO's `images` or LabelMe's `shapes`")
     for name, size, shapes in pictures:
-        with naming(source := f"{path}: {name}"):
-            image = paths.find(name)
-            if all(size) and image.is_file() and size != (upright := checked_size(image)):
-                raise InputError(f"labelled as {size}, but upright by its EXIF it is {upright}")
+        source, image, upright = f"{path}: {name}", paths.find(name), size
+        with suppress(InputError):  # the checks that follow name it, or skip it
+            upright = checked_size(image) if all(size) else size
+        if size != upright:
+            raise InputError(
+                f"{source}: labelled as {size}, but upright by its EXIF it is {upright}"
+            )
         yield source, image, Annotation(name, [*_nest(shapes)])
 
 
@@ -118,6 +119,10 @@ def _nest(shapes: list[_Shape]) -> list[MaskedObject]:
 
 
 def _from_coco(export: _Export) -> list[tuple[str, Size, list[_Shape]]]:
+    for key, records in (("images", export.images or []), ("categories", export.categories)):
+        for shared, count in Counter(record.id for record in records).most_common(1):
+            if count > 1:  # as when two exports are joined
+                raise InputError(f"{count} of the `{key}` have the id {shared}")
     names = {category.id: category.name for category in export.categories}
     shapes = defaultdict(list)
     for shape in export.annotations:
@@ -131,7 +136,10 @@ def _from_coco(export: _Export) -> list[tuple[str, Size, list[_Shape]]]:
     images = export.images or []
     if lost := set(shapes) - {image.id for image in images}:
         raise InputError(f"image_id {lost.pop()} is not in `images`")
-    return [(image.file_name, (image.width, image.height), shapes[image.id]) for image in images]
+    return [
+        (image.file_name, (image.width or 0, image.height or 0), shapes[image.id])
+        for image in images
+    ]
 
 
 def _coco_mask(segmentation: list[list[float]] | dict[str, Any], size: Size) -> Mask:

@@ -22,7 +22,7 @@ from sceneparser_training.examples import Example
 from sceneparser_training.names import Names
 from sceneparser_training.teaching import nets, parts, shown, views
 from sceneparser_training.teaching.photos import Photo, Studio, labels_of
-from sceneparser_training.teaching.refining import train_refiner
+from sceneparser_training.teaching.refining import shrunk, train_refiner
 
 log = logging.getLogger(__name__)
 
@@ -151,8 +151,8 @@ class Lesson:
             ([[label.object_bbox for label in each] for each in labels], 0.07),
             ([[p.part_bbox for label in each for p in label.parts] for each in labels], 0.1),
         ]
+        images = [shrunk(photo.image) for photo in self._studio.photos(examples, "edges")]
         for level, (boxes, shake) in enumerate(levels):
-            images = (photo.image for photo in self._studio.photos(examples, "edges"))
             count, device = sum(map(len, boxes)), self._studio.networks.device
             net.refiners[level] = train_refiner(
                 zip(images, boxes, strict=True), count, shake, device

@@ -1,20 +1,31 @@
 """Training a `Refiner` to bring shaken boxes back."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from sceneparser_ros.hierarchy import Box
-from sceneparser_ros.parsers.builtin.refiner import SHIFT, Refiner, patches, small_pixels
+from sceneparser_ros.parsers.builtin.refiner import LONG_SIDE, SHIFT, Refiner, patches, small_pixels
 
 STEPS = 2500
 _PATCHES, _BATCH = 30_000, 64
 
 
+class Shrunk(NamedTuple):
+    image: Image.Image
+    full_width: int
+
+
+def shrunk(image: Image.Image) -> Shrunk:
+    """At the size that a refiner sees, so that some hundreds fit in memory."""
+    return Shrunk(ImageOps.contain(image, (LONG_SIDE, LONG_SIDE)), image.width)
+
+
 @torch.enable_grad()
 def train_refiner(
-    labelled: Iterable[tuple[Image.Image, list[Box]]],
+    labelled: Iterable[tuple[Shrunk, list[Box]]],
     count: int,
     shake: float,
     device: torch.device,
@@ -22,12 +33,10 @@ def train_refiner(
     """`count` is the number of boxes, and `shake` the share of its size by which one is moved."""
     torch.manual_seed(0)
     refiner, xs, ys = Refiner(), [], []
-    for image, boxes in ((image, boxes) for image, boxes in labelled if boxes):
+    for (image, width), boxes in (pair for pair in labelled if pair[1]):
         pixels = small_pixels(image)
         true = (
-            torch.tensor(boxes).repeat(min(-(-_PATCHES // count), 80), 1)
-            * pixels.shape[3]
-            / image.width
+            torch.tensor(boxes).repeat(min(-(-_PATCHES // count), 80), 1) * pixels.shape[3] / width
         )
         middles, sides = (true[:, :2] + true[:, 2:]) / 2, true[:, 2:] - true[:, :2]
         growth, shift = (

@@ -1,7 +1,9 @@
 """Annotations in any of the formats that `teach` takes."""
 
+import zlib
 from collections.abc import Iterator
 from functools import partial
+from math import prod
 from pathlib import Path
 
 import msgspec
@@ -10,15 +12,14 @@ import numpy as np
 from sceneparser_eval.annotations import AffordanceLabel, Annotation
 from sceneparser_eval.instructpart import PartRow
 from sceneparser_eval.lines import numbered_lines, read_lines
-from sceneparser_eval.masks import Mask
+from sceneparser_eval.masks import Mask, read_region
 from sceneparser_eval.paths import Paths
 from sceneparser_ros.errors import InputError, naming
 from sceneparser_ros.protocol import placeholders
 from sceneparser_ros.protocol.coordinates import Size
-from sceneparser_ros.sensors.images import read_image
 from sceneparser_training.outlines import mask_box
 from sceneparser_training.teaching.exports import read_export
-from sceneparser_training.teaching.labels import Labelled, MaskedObject, MaskedPart
+from sceneparser_training.teaching.labels import Draw, Labelled, MaskedObject, MaskedPart
 
 
 class _Kind(msgspec.Struct):
@@ -42,18 +43,34 @@ def read_labelled(path: Path, root: Path | None) -> Iterator[Labelled]:
 
 
 def _read_mask(path: Path, size: Size | None = None) -> Mask:
-    with naming(path):
-        mask = np.asarray(read_image(path).any(axis=2))
-        if mask.all() or not mask.any() or size not in (None, mask.shape[::-1]):
-            raise InputError("the mask is empty, full, or not its image's size")
+    mask = read_region(path)
+    if mask.all() or not mask.any():
+        raise InputError(f"{path}: the mask is empty or full")
+    return _of_size(mask, path, size or mask.shape[::-1])
+
+
+def _of_size(mask: Mask, path: Path, size: tuple[int, ...]) -> Mask:
+    if mask.shape[::-1] != size:
+        raise InputError(f"{path}: the mask is {mask.shape[::-1]}, but its upright image {size}")
     return mask
+
+
+def _kept(mask: Mask, path: Path) -> Draw:
+    """Compressed, a mask takes a few kilobytes, and need not be read again."""
+    shape, packed = mask.shape, zlib.compress(np.packbits(mask).tobytes(), 1)
+
+    def draw(size: Size) -> Mask:
+        bits = np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8), count=prod(shape))
+        return _of_size(bits.view(bool).reshape(shape), path, size)
+
+    return draw
 
 
 def _part_rows(path: Path, paths: Paths) -> Iterator[Labelled]:
     for number, row in numbered_lines(path, PartRow):
-        draw = partial(_read_mask, paths.find(row.mask_path))
         with naming(f"{path}:{number}"):
-            box = mask_box(draw())
+            mask = _read_mask(file := paths.find(row.mask_path))
+        box, draw = mask_box(mask), _kept(mask, file)
         part = MaskedPart(row.part, box, [AffordanceLabel(row.action)], draw)
         item = MaskedObject(row.object, box, [part], boxed=False)
         yield f"{path}:{number}", paths.find(row.image_path), Annotation(row.image_path, [item])
