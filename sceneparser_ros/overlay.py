@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from sceneparser_ros.boxes import area, intersection
+from sceneparser_ros.boxes import area
 from sceneparser_ros.hierarchy import Box, Object, Part, Point, Scene
 from sceneparser_ros.parsers.base import Rgb
 
@@ -81,7 +81,7 @@ class Canvas:
         self._draw = ImageDraw.Draw(self.image, "RGBA")
         self._font = _font(round(13 * self.unit))
         self._line = round(self.unit)
-        self._taken: list[Box] = []
+        self._taken = np.zeros((4, 0))  # the boxes of dots and labels, a column each
 
     def box(self, box: Box, colour: Colour, *, thick: bool) -> None:
         if thick:
@@ -93,7 +93,7 @@ class Canvas:
         (x, y), radius = point, 5 * self.unit
         bounds = (x - radius, y - radius, x + radius, y + radius)
         self._draw.ellipse(bounds, colour, _INK, 2 * self._line)
-        self._taken.append(bounds)
+        self._take(bounds)
 
     def title(self, text: str, box: Box, colour: Colour) -> None:
         width, height = self._measure(text)
@@ -119,17 +119,20 @@ class Canvas:
 
     def _place(self, corners: Sequence[Point], width: float, height: float) -> Box:
         """The first of the places that hides least of what is already drawn."""
-        best: tuple[float, Box] = (np.inf, (0, 0, width, height))
-        for x, y in corners:
-            x = max(min(x, self.image.width - width), 0)
-            y = max(min(y, self.image.height - height), 0)
-            place = (x, y, x + width, y + height)
-            hidden = sum(intersection(place, other) for other in self._taken)
-            best = min(best, (hidden, place), key=lambda option: option[0])
-            if not hidden:
-                break
-        self._taken.append(best[1])
-        return best[1]
+        room = self.image.width - width, self.image.height - height
+        left, top = np.minimum(corners, room).clip(0).T[..., None]  # each [places, 1]
+        x1, y1, x2, y2 = self._taken
+        near = (x2 > left.min()) & (x1 < left.max() + width)
+        x1, y1, x2, y2 = self._taken[:, near & (y2 > top.min()) & (y1 < top.max() + height)]
+        wide = (np.minimum(left + width, x2) - np.maximum(left, x1)).clip(0)
+        high = (np.minimum(top + height, y2) - np.maximum(top, y1)).clip(0)
+        best = (wide * high).sum(axis=1).argmin()
+        x, y = left.item(best), top.item(best)
+        self._take(place := (x, y, x + width, y + height))
+        return place
+
+    def _take(self, box: Box) -> None:
+        self._taken = np.column_stack([self._taken, box])
 
     def _write(self, text: str, place: Box, paper: tuple[int, ...], ink: Colour) -> None:
         self._draw.rectangle(place, paper)

@@ -113,6 +113,8 @@ def _planes(points: Floats, share: float) -> list[Plane]:
 
 def _main_surfaces(window: Window, usable: Bools, *, contained: bool) -> Bools:
     """In the box, the widest smooth surface and those beside it in depth."""
+    if np.count_nonzero(usable & window.inside) < _LEAST_SAMPLES:
+        return np.zeros_like(usable)
     depth = np.where(usable, window.points[..., 2], np.nan)
     step = jump(depth, window.pitch)
     # Samples on even cells, and the links between them on odd ones.
@@ -120,7 +122,7 @@ def _main_surfaces(window: Window, usable: Bools, *, contained: bool) -> Bools:
     links[::2, ::2] = usable
     links[1::2, ::2] = np.abs(np.diff(depth, axis=0)) < step[1:]
     links[::2, 1::2] = np.abs(np.diff(depth, axis=1)) < step[:, 1:]
-    count, grid, stats, _ = cv2.connectedComponentsWithStats(links, connectivity=4)
+    count, grid = cv2.connectedComponents(links, connectivity=4)
     labels = grid[::2, ::2].astype(np.int64)
     sizes = np.bincount(labels[window.inside], minlength=count)
     kept = sizes >= max(_LEAST_SAMPLES, 0.01 * window.inside.sum())
@@ -130,13 +132,18 @@ def _main_surfaces(window: Window, usable: Bools, *, contained: bool) -> Bools:
     if not kept.any():
         return np.zeros_like(usable)
     # By extent, since the background in a loop's hole can have more samples than the loop.
-    extents = stats[:, cv2.CC_STAT_WIDTH] * stats[:, cv2.CC_STAT_HEIGHT]
-    main = depth[(labels == np.argmax(kept * (extents if contained else sizes))) & window.inside]
+    merits = [_extent(labels == n) if contained else sizes[n] for n in np.flatnonzero(kept)]
+    main = depth[(labels == np.flatnonzero(kept)[np.argmax(merits)]) & window.inside]
     reach = 0.3 * main.mean() * window.pitch * np.sqrt(window.inside.sum())
     within = window.inside & usable
     means = np.bincount(labels[within], depth[within], count) / sizes.clip(1)
     kept &= (means > main.min() - reach) & (means < main.max() + reach)
     return np.asarray(kept[labels] & window.inside)
+
+
+def _extent(mask: Bools) -> int:
+    _, _, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return (2 * width - 1) * (2 * height - 1)  # in cells of samples and links
 
 
 def _spans(mask: Bools, inside: Bools) -> bool:

@@ -1,15 +1,14 @@
 """Giving an object the same id from parse to parse."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
-from sceneparser_ros.boxes import area, centre, iou
 from sceneparser_ros.geometry.camera import Floats
 from sceneparser_ros.geometry.transforms import apply
 from sceneparser_ros.hierarchy import Affordance, Box, Object
@@ -71,15 +70,9 @@ class Identities:
             for item in objects
         ]
         known = list(self.tracks)
-        costs = np.ones((len(objects), len(known)))
-        for row, (item, anchor) in enumerate(zip(objects, anchors, strict=True)):
-            for column, number in enumerate(known):
-                track, place = self.tracks[number], places.get(number)
-                if track.name == item.name:
-                    costs[row, column] = _distance(item, anchor, track, place)
-                elif place and place.followed and iou(place.box, item.bbox) > _RENAMED:
-                    costs[row, column] = 0.9  # the same thing, which the parser now calls otherwise
-        pairs = zip(*linear_sum_assignment(costs.clip(max=1)), strict=True)
+        tracks, believed = list(self.tracks.values()), [places.get(number) for number in known]
+        costs = _costs(objects, anchors, tracks, believed)
+        pairs = zip(*linear_sum_assignment(costs), strict=True)
         matched = {row: known[column] for row, column in pairs if costs[row, column] < 1}
         for row, item in enumerate(objects):
             item.id = matched.get(row) or next(self._ids)
@@ -96,15 +89,39 @@ class Identities:
                         track.steady(part.part_name, affordance, to_fixed)
 
 
-def _distance(item: Object, anchor: Floats | None, track: _Track, place: Place | None) -> float:
-    """Under 1 if they could be one object."""
-    in_image = in_space = np.inf
-    if place:
-        (x, y), (px, py) = centre(item.bbox), centre(place.box)
-        sides = area(item.bbox) ** 0.5, area(place.box) ** 0.5 or 1e-9
-        in_image = np.hypot(x - px, y - py) / max(sides) + abs(np.log(sides[0] / sides[1])) / 2
-    if anchor is None or track.anchor is None or item.box3d is None:
-        return float(in_image)
-    in_space = float(np.linalg.norm(anchor - track.anchor)) / max(*item.box3d.size, _NEAR)
+def _costs(
+    objects: list[Object],
+    anchors: list[Floats | None],
+    tracks: list[_Track],
+    places: list[Place | None],
+) -> Floats:
+    """[objects, tracks]: under 1 where the two could be one object. NaN stands for unknown."""
+    boxes = _rows([item.bbox for item in objects], 4)[:, None]
+    believed = _rows([place and place.box for place in places], 4)
+    followed = np.array([bool(place and place.followed) for place in places], bool)
+    side, its_side = np.sqrt(_areas(boxes)).clip(1e-9), np.sqrt(_areas(believed)).clip(1e-9)
+    shift = ((boxes - believed)[..., :2] + (boxes - believed)[..., 2:]) / 2
+    in_image = np.linalg.norm(shift, axis=2) / np.maximum(side, its_side)
+    in_image += abs(np.log(side / its_side)) / 2
+    apart = _rows(anchors, 3)[:, None] - _rows([track.anchor for track in tracks], 3)
+    sizes = _rows([item.box3d and item.box3d.size for item in objects], 3).max(1).clip(_NEAR)
+    in_space = np.linalg.norm(apart, axis=2) / sizes[:, None]
     # Flow knows where an object has moved to. Once that is lost, the camera may have moved too.
-    return float(min(in_image, in_space + 0.25) if place and place.followed else in_space)
+    costs = np.where(followed | np.isnan(in_space), np.fmin(in_image, in_space + 0.25), in_space)
+    shared = _areas(
+        np.dstack([np.maximum(boxes, believed)[..., :2], np.minimum(boxes, believed)[..., 2:]])
+    )
+    # The same thing, which the parser now calls otherwise.
+    renamed = followed & (shared > _RENAMED * (_areas(boxes) + _areas(believed) - shared))
+    names = np.array([o.name for o in objects], str), np.array([t.name for t in tracks], str)
+    same = names[0][:, None] == names[1]
+    return np.asarray(np.fmin(np.where(same, costs, np.where(renamed, 0.9, 1)), 1))
+
+
+def _rows(values: Sequence[Any], width: int) -> Floats:
+    rows = [[np.nan] * width if value is None else value for value in values]
+    return np.array(rows, float).reshape(-1, width)
+
+
+def _areas(boxes: Floats) -> Floats:
+    return np.asarray((boxes[..., 2:] - boxes[..., :2]).clip(0).prod(-1))
