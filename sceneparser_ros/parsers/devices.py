@@ -18,7 +18,7 @@ def pick_device(name: str) -> torch.device:
     if tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) < (2, 5):
         raise ModelError(f"torch {torch.__version__} is too old; 2.5 or newer is needed")
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if _gpu_works() else "cpu"
         if name == "cpu" and any(Path(file).exists() for file in _DRIVER_FILES):
             log.warning("torch %s cannot use this machine's NVIDIA GPU", torch.__version__)
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
@@ -26,11 +26,22 @@ def pick_device(name: str) -> torch.device:
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(f"device={name!r}: torch sees {torch.cuda.device_count()} CUDA GPUs")
-    if name == "cuda":  # under torchrun, each process has its own
-        return torch.device(
-            "cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()
-        )
-    return device
+    return _own_gpu() if name == "cuda" else device
+
+
+def _own_gpu() -> torch.device:
+    """Under torchrun, each process has its own."""
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+
+
+def _gpu_works() -> bool:
+    """torch calls a GPU available even if it has no kernels for it, as for an old or a new one."""
+    try:
+        return torch.cuda.is_available() and bool(torch.ones(1, device=_own_gpu()))
+    except RuntimeError as error:
+        if "no kernel image" in str(error):
+            return False
+        raise ModelError(f"the GPU fails: {str(error).splitlines()[0]}; try device=cpu") from None
 
 
 def pick_dtype(name: str, device: torch.device) -> torch.dtype:
