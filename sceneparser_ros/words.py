@@ -1,5 +1,6 @@
 """Everyday words for the same object or action."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
@@ -38,7 +39,8 @@ _ACTION_OF = {word: name for name, words in ACTIONS.items() for word in words}
 
 
 def plain(text: str) -> str:
-    return " ".join(text.lower().replace("_", " ").split())
+    """An accent is one character or two, according to the keyboard; here it is always one."""
+    return " ".join(unicodedata.normalize("NFC", text).lower().replace("_", " ").split())
 
 
 def action_name(word: str) -> str:

@@ -62,6 +62,7 @@ def parse(capfd):
     def run(*arguments):
         status = main(["parse", "--model", str(STANDIN), *map(str, arguments)])
         out, errors = capfd.readouterr()
-        return status, json_lines(out), errors.splitlines()[1:]  # the first names the model
+        errors = [line for line in errors.splitlines() if not line.startswith("model ")]
+        return status, json_lines(out), errors
 
     return run

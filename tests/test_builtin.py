@@ -13,6 +13,7 @@ from sceneparser_ros import InputError
 from sceneparser_ros.cli import main
 from sceneparser_ros.planning.locate import locate
 from sceneparser_ros.sensors.images import read_image
+from sceneparser_ros.words import matching_objects
 
 HANDLE = (195, 232, 250, 305)  # in scikit-image's coffee photograph
 
@@ -29,6 +30,10 @@ def test_the_coffee_cup_is_held_by_its_handle(builtin, scale):
 
 def test_targets_filter_and_keep_the_name_that_was_asked_for(builtin):
     assert [item.name for item in builtin.parse(coffee(), ["Mugs", "knives"]).objects] == ["Mugs"]
+
+
+def test_an_accent_matches_however_it_was_typed():
+    assert matching_objects("Cafetie\u0300res", ["cup", "cafeti\u00e8re"]) == ["cafeti\u00e8re"]
 
 
 def test_an_unknown_target_is_an_error_and_not_an_empty_scene(builtin):

@@ -1,9 +1,11 @@
 import json
 import os
 import pty
+import struct
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,6 +18,7 @@ from sceneparser_eval.lines import read_lines
 from sceneparser_eval.standin.shapes import KINDS
 from sceneparser_eval.standin.tabletop import write_tabletops
 from sceneparser_ros import Scene
+from sceneparser_ros.sensors.videos import read_video
 
 
 @pytest.fixture
@@ -86,6 +89,27 @@ def test_a_video_gets_stamps_and_steady_ids(parse, video, tmp_path):
     assert len(ids[0]) >= 2
     assert ids == ids[:1] * 10
     assert len(list((tmp_path / "drawn").iterdir())) == 10
+
+
+def test_a_phone_s_portrait_video_is_turned_upright(tmp_path):
+    rgb, path = scene_with("mug").draw(), tmp_path / "portrait.MP4"
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 10, (480, 640))
+    writer.write(np.rot90(rgb)[..., ::-1].copy())
+    writer.release()
+    data, one = bytearray(path.read_bytes()), 1 << 16
+    struct.pack_into(">5i", data, data.index(b"tkhd") + 44, 0, one, 0, -one, 0)  # a quarter turn
+    path.write_bytes(data)
+    [(_, frame)] = read_video(path)
+    assert abs(frame.astype(int) - rgb).mean() < 6
+
+
+def test_a_folder_s_stray_files_are_ignored_but_unreadable_photographs_are_named(parse, picture):
+    picture.rename(picture.with_name("café 1.PNG"))
+    for name in ("Thumbs.db", "._café 1.PNG", "notes.txt", "IMG_2.HEIC", "IMG_1.HEIC"):
+        picture.with_name(name).write_bytes(b"other")
+    status, lines, errors = parse(picture.parent)
+    assert (status, [Path(line["image_path"]).name for line in lines]) == (0, ["café 1.PNG"])
+    assert "2 skipped, such as IMG_1.HEIC" in errors[0]
 
 
 def test_a_cut_off_video_keeps_its_frames_and_says_so(parse, video):

@@ -1,5 +1,6 @@
 """The frames of the files and folders that a user names."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, takewhile
@@ -11,6 +12,11 @@ from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.images import IMAGE_SUFFIXES, read_image
 from sceneparser_ros.sensors.selection import Selection
 from sceneparser_ros.sensors.videos import VIDEO_SUFFIXES, count_frames, read_video
+
+log = logging.getLogger(__name__)
+
+# Photographs that we cannot read. Unlike stray files, their owner expects them to be parsed.
+_UNREADABLE = frozenset({".heic", ".heif", ".jxl", ".dng"})
 
 
 def is_bag(path: Path) -> bool:
@@ -33,8 +39,12 @@ def list_files(inputs: Iterable[Path]) -> list[Path]:
     """Each folder replaced by its images, in name order. A bag, or an empty one, stays."""
     files = []
     for path in inputs:
-        inside = path.glob("[!.]*") if path.is_dir() and not is_bag(path) else []
+        inside = [*path.glob("[!.]*")] if path.is_dir() and not is_bag(path) else []
         images = [f for f in inside if f.suffix.lower() in IMAGE_SUFFIXES and not f.is_dir()]
+        if skipped := [f.name for f in inside if f.suffix.lower() in _UNREADABLE]:
+            log.warning(
+                "%s: %d skipped, such as %s; convert them to JPEG", path, len(skipped), min(skipped)
+            )
         files += sorted(images) or [path]
     return files
 

@@ -51,4 +51,5 @@ def _open(path: Path) -> cv2.VideoCapture:
     capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
     if not capture.isOpened():
         raise InputError("not a video, or one that is cut off")
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # upright, whatever this version's default is
     return capture
