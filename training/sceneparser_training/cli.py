@@ -83,7 +83,7 @@ def _speed(command: argparse.ArgumentParser) -> None:
     add(
         "--widen",
         action=argparse.BooleanOptionalAction,
-        help="first grow the stand-in to 3.75B parameters (default: on a GPU, without --model)",
+        help="grow the stand-in to 3.75B; on a CPU, to a quarter (default: a GPU, no --model)",
     )
     add("--dtype", choices=["float32", "bfloat16"], help="(default: as in training)")
     add("--samples", default=8, help="in the step that is timed (default: 8)", **_COUNT)

@@ -21,7 +21,7 @@ from sceneparser_eval.speed import results
 from sceneparser_eval.speed.cases import CASES
 from sceneparser_eval.speed.timing import OURS, Plan, Timings, time_engine, time_floor
 from sceneparser_eval.standin import standin_path
-from sceneparser_eval.standin.widen import widen
+from sceneparser_eval.standin.widen import Size, widen
 from sceneparser_ros.cli.common import settings_of
 from sceneparser_ros.errors import InputError
 from sceneparser_ros.extras import require
@@ -41,7 +41,7 @@ def _apart(function: Callable[..., Result], *arguments: Any) -> Result:
 
 @contextmanager
 def standin_folder(
-    arguments: argparse.Namespace, device: torch.device
+    arguments: argparse.Namespace, device: torch.device, size: Size | None = None
 ) -> Iterator[tuple[Path, str]]:
     """The checkpoint to time, as --model and --widen say, and what to call it."""
     folder = model_folder(arguments.model) if arguments.model else standin_path()
@@ -50,8 +50,8 @@ def standin_folder(
         yield folder, name
         return
     with tempfile.TemporaryDirectory() as scratch:
-        log.info("widened to %s parameters", f"{_apart(widen, folder, Path(scratch)):,}")
-        yield Path(scratch), f"widened {name}"
+        parameters = _apart(widen, folder, Path(scratch), size)
+        yield Path(scratch), f"{name} widened to {parameters / 1e9:.2f}B"
 
 
 def device_title(device: torch.device) -> str:

@@ -37,6 +37,11 @@ class Size:
     full_attention_every: int = 8
 
 
+# The release's mix of work, for a machine that cannot train all of it. It lacks some of the
+# stand-in's vision blocks, so its answers are wrong.
+QUARTER = Size(vocabulary=37_984, text_layers=9, vision_layers=8)
+
+
 def _extend(weight: Tensor, length: int, scale: float) -> Tensor:
     """Lengthen the first axis with scaled repeats of itself."""
     return torch.cat([weight, weight[torch.arange(length - len(weight)) % len(weight)] * scale])
@@ -64,7 +69,7 @@ class _Widener:
         scale = _FAINT if re.search(r"o_proj|down_proj|attn\.proj", name) else 1.0
         # A copy for each twin, since safetensors refuses tensors that share memory.
         layers = [(places[index], weight), *((i, weight * scale) for i in idle)]
-        return {name.replace(found[0], f"{kind}.{i}."): w for i, w in layers}
+        return {name.replace(found[0], f"{kind}.{i}."): w for i, w in layers if i < depth}
 
     def _writes(self, weight: Tensor) -> Tensor:
         return torch.cat([weight] * self._size.repeat)
@@ -116,7 +121,7 @@ def widen(source: Path, out: Path, size: Size | None = None) -> int:
         tensors |= widener.tensors(name, weight)
     with finished(out / "model.safetensors") as path:
         save_file(tensors, path, metadata={"format": "pt"})
-    for file in [*source.glob("*.json"), *source.glob("*.jinja")]:
+    for file in {*source.glob("*.json"), *source.glob("*.jinja")} - {source / "config.json"}:
         shutil.copyfile(file, out / file.name)
 
     config, every = read_json(source / "config.json"), size.full_attention_every
@@ -138,5 +143,6 @@ def widen(source: Path, out: Path, size: Size | None = None) -> int:
         out_hidden_size=text["hidden_size"],
         fullatt_block_indexes=list(range(every - 1, size.vision_layers, every)),
     )
-    (out / "config.json").write_text(json.dumps(config, indent=2))
+    with finished(out / "config.json") as path:  # last, since nothing loads without it
+        path.write_text(json.dumps(config, indent=2))
     return sum(tensor.numel() for tensor in tensors.values())

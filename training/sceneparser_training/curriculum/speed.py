@@ -16,6 +16,7 @@ from torch import Tensor
 
 from sceneparser_eval.speed.command import device_title, standin_folder
 from sceneparser_eval.standin.tabletop import write_tabletops
+from sceneparser_eval.standin.widen import QUARTER
 from sceneparser_ros.parsers.base import Rgb
 from sceneparser_ros.parsers.devices import pick_device
 from sceneparser_ros.parsers.pretrained import load_pretrained
@@ -146,8 +147,9 @@ def _error(gradients: Gradients, exact: Gradients) -> float:
 
 def speed(arguments: argparse.Namespace) -> None:
     device = pick_device(arguments.device)
+    size = QUARTER if device.type == "cpu" else None  # the whole does not fit in a usual memory
     with (
-        standin_folder(arguments, device) as (source, name),
+        standin_folder(arguments, device, size) as (source, name),
         tempfile.TemporaryDirectory() as scratch,
     ):
         bench = _Bench(source, Path(scratch), arguments)
