@@ -13,6 +13,8 @@ import pytest
 from PIL import Image
 
 from helpers import STANDIN, scene_with
+from sceneparser_ros import InputError
+from sceneparser_ros.sensors.bags import Bag
 
 PARSE = ["sceneparser_ros", "parse", "--model", STANDIN]
 SCORE = ["sceneparser_eval", "score", "--level", "scene"]
@@ -88,14 +90,14 @@ def test_a_full_disk_leaves_the_earlier_result(tmp_path, earlier_result):
 
 
 def test_ctrl_c_leaves_the_earlier_result_and_whole_lines_beside_it(tmp_path, earlier_result):
-    process, partial = (
-        start(*PARSE, *[tmp_path / "a.png"] * 500, "--out", earlier_result),
-        tmp_path / "out.jsonl.partial",
-    )
-    while not (partial.exists() and partial.stat().st_size):
+    partial, bag = tmp_path / "out.jsonl.partial", tmp_path / "bag"
+    process = start(*PARSE, *[tmp_path / "a.png"] * 500, "--out", earlier_result, "--out-bag", bag)
+    while not (partial.exists() and partial.read_text().count("\n") > 1):
         assert process.poll() is None
         time.sleep(0.05)
     process.send_signal(signal.SIGINT)
     assert "Traceback" not in process.communicate()[1]
     assert (process.returncode, earlier_result.read_text()) == (130, "earlier")
     assert all(json.loads(line)["status"] == "ok" for line in partial.read_text().splitlines())
+    with pytest.raises(InputError, match="cut off"):
+        list(Bag(bag).read(["/sceneparser/scene"]))

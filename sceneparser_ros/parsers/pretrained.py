@@ -9,14 +9,14 @@ from torch import Tensor, nn
 
 from sceneparser_ros.errors import ModelError
 from sceneparser_ros.parsers.frozen.layers import Source
-from sceneparser_ros.parsers.hub import fetch
+from sceneparser_ros.parsers.hub import data_only, fetch
 from sceneparser_ros.parsers.tuning import Dense, attend, keep_freed_memory
 
 
 def load_pretrained(kind: Any, source: Source | Path, device: torch.device, **options: Any) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    folder = source if isinstance(source, Path) else fetch(*source)
+    folder = data_only(source if isinstance(source, Path) else fetch(*source))
     model, report = kind.from_pretrained(
         folder, output_loading_info=True, use_safetensors=True, **options
     )

@@ -113,10 +113,9 @@ def rex_omni_asker(model: str, settings: Settings) -> Callable[[Rgb, str], str]:
 
     from sceneparser_eval.speed.peers import Transformers
     from sceneparser_ros.parsers.devices import pick_device, pick_dtype
-    from sceneparser_ros.parsers.hub import data_only
 
     device = pick_device(settings.device)
-    local = Transformers(data_only(model_folder(model)), device, pick_dtype(settings.dtype, device))
+    local = Transformers(model_folder(model), device, pick_dtype(settings.dtype, device))
     return lambda rgb, question: local.vocabulary.decode(
         local.generate(Image.fromarray(rgb), [question])[0]
     )

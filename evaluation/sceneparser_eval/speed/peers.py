@@ -53,11 +53,11 @@ class Transformers(Peer):
     ) -> None:
         import transformers
 
+        from sceneparser_ros.parsers.pretrained import load_pretrained
+
         super().__init__(folder)
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        kind: Any = transformers.Qwen2_5_VLForConditionalGeneration
-        self.model = kind.from_pretrained(folder, dtype=dtype).to(device)
+        kind = transformers.Qwen2_5_VLForConditionalGeneration
+        self.model = load_pretrained(kind, folder, device, dtype=dtype)
         self._images = transformers.Qwen2VLImageProcessorPil.from_pretrained(folder, **self._limits)
         self._options: dict[str, Any] = {"max_new_tokens": MAX_TOKENS}
         if compiled:

@@ -10,6 +10,7 @@ import numpy as np
 
 from sceneparser_eval.standin.tabletop import HEIGHT, WIDTH, Tabletop, tabletops
 from sceneparser_ros.boxes import centre, contains, intersection
+from sceneparser_ros.files import finished
 from sceneparser_ros.pipeline.messages import header_message
 from sceneparser_ros.sensors.bag_types import bag_writer, make
 from sceneparser_ros.sensors.frames import Frame
@@ -86,4 +87,5 @@ def write_moving(out: Path, motion: str, frames: int, seed: int) -> None:
                 make("sensor_msgs/Image", header=header, data=scene.draw().ravel(), **shape),
             )
             labels.append(msgspec.structs.replace(scene.annotation(), stamp_ns=stamp))
-    (out / "annotations.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(labels))
+    with finished(out / "annotations.jsonl") as file:
+        file.write_bytes(msgspec.json.Encoder().encode_lines(labels))

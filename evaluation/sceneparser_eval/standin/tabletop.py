@@ -143,7 +143,8 @@ def write_tabletops(
     ):
         for frame in range(frames):
             path, seen = f"images/{number:05}_{frame:04}.png", scene.swayed(frame).enlarged(size)
-            cv2.imwrite(str(out / path), seen.draw()[..., ::-1])
+            with finished(out / path) as file:
+                file.write_bytes(cv2.imencode(".png", seen.draw()[..., ::-1])[1].tobytes())
             labels.append(seen.annotation(path))
     with finished(out / "annotations.jsonl") as file:
         file.write_bytes(msgspec.json.Encoder().encode_lines(labels))

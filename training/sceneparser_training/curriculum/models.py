@@ -9,7 +9,6 @@ import torch.nn.functional as F
 import transformers
 from torch import Tensor, nn
 
-from sceneparser_ros.parsers.hub import data_only
 from sceneparser_ros.parsers.pretrained import load_pretrained
 from sceneparser_ros.parsers.vlm.config import Config
 from sceneparser_ros.parsers.vlm.layers import ALIGNMENT
@@ -27,7 +26,7 @@ def load_model(
     dtype: torch.dtype,
 ) -> Any:
     kind = transformers.Qwen2_5_VLForConditionalGeneration
-    model = load_pretrained(kind, data_only(source), torch.device("cpu"), dtype=dtype)
+    model = load_pretrained(kind, source, torch.device("cpu"), dtype=dtype)
     torch.manual_seed(recipe.seed)  # every process draws the same new weights
     tables = {model.get_input_embeddings().weight, model.get_output_embeddings().weight}
     with torch.no_grad():

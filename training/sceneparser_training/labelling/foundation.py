@@ -11,7 +11,6 @@ from PIL import Image
 
 from sceneparser_eval.baselines.grounders import RexOmni
 from sceneparser_ros.hierarchy import Box
-from sceneparser_ros.parsers.hub import data_only
 from sceneparser_ros.parsers.loading import model_folder
 from sceneparser_ros.parsers.pretrained import load_pretrained
 from sceneparser_training.labelling.roles import Cutout, Grounding, Phrase, Segment
@@ -38,7 +37,7 @@ class GroundingDino:
     threshold = 0.35
 
     def __init__(self, model: str, device: torch.device) -> None:
-        folder = data_only(model_folder(model or "IDEA-Research/grounding-dino-base"))
+        folder = model_folder(model or "IDEA-Research/grounding-dino-base")
         self._model = load_pretrained(transformers.GroundingDinoForObjectDetection, folder, device)
         self._images = transformers.GroundingDinoImageProcessorPil.from_pretrained(folder)
         self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
@@ -93,7 +92,7 @@ class Sam3:
     threshold = 0.5
 
     def __init__(self, model: str, device: torch.device) -> None:
-        folder = data_only(model_folder(model or "facebook/sam3"))
+        folder = model_folder(model or "facebook/sam3")
         self._model = load_pretrained(transformers.Sam3Model, folder, device)
         self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
             folder, trust_remote_code=False
