@@ -1,7 +1,5 @@
 """DINOv2-small, which gives a feature for each patch of an image."""
 
-from functools import lru_cache
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -31,14 +29,16 @@ class Dino:
         self._embed = load.dense("embeddings.patch_embeddings.projection")
         places = load["embeddings.position_embeddings"]
         self._first = load.own(load["embeddings.cls_token"] + places[:, :1])
-        self._square = places[:, 1:].unflatten(1, (_GRID, _GRID)).permute(0, 3, 1, 2).clone()
-        self._places = lru_cache(maxsize=32)(self._stretched)
+        self._square = places[0, 1:].unflatten(0, (_GRID, _GRID)).to(device, copy=True)
         self._blocks = [_block(load, f"encoder.layer.{i}") for i in range(_LAYERS)]
         self._norm = load.norm("layernorm", _EPS)
 
-    def _stretched(self, rows: int, columns: int) -> Tensor:
-        places: Tensor = F.interpolate(self._square, (rows, columns), mode="bicubic")
-        return places.flatten(2).mT.to(self._first).contiguous()
+    def _places(self, rows: int, columns: int) -> Tensor:
+        """Resized as two products, since torch's bicubic kernel takes as long as a crop's pass."""
+        same = torch.eye(_GRID, device=self._square.device)[None, None]
+        down, across = (F.interpolate(same, (n, _GRID), mode="bicubic") for n in (rows, columns))
+        places = across[0] @ (down[0, 0] @ self._square.flatten(1)).unflatten(1, (_GRID, -1))
+        return places.flatten(0, 1)[None].to(self._first.dtype)
 
     def __call__(self, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
         """For one image: the result, and each layer's output; all are [1, 1 + patches, 384]."""
