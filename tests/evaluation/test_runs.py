@@ -69,7 +69,12 @@ def test_an_interrupted_run_resumes_with_nothing_lost_or_doubled(
     journal.write_bytes(journal.read_bytes()[:-20])  # as a power cut leaves it
     assert evaluate(*command) == whole
     assert len(calls) == 4 + 4
-    assert len({(tmp_path / run / "answer.jsonl").read_bytes() for run in ("out", "whole")}) == 1
+    # Not the pixels: two bins can tie within rounding, and a new process drafts in other widths.
+    resumed, unbroken = (
+        [(row["image_path"], row["category"], row["gt"]) for row in json_lines(file.read_text())]
+        for file in (tmp_path / run / "answer.jsonl" for run in ("out", "whole"))
+    )
+    assert resumed == unbroken
     evaluate(*command, "--max-tokens", 50, status=2)
     assert "holds a run with other settings" in evaluate.errors
 
