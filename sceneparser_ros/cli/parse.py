@@ -15,7 +15,7 @@ from sceneparser_ros.parsers.base import clean_targets
 from sceneparser_ros.parsers.loading import load
 from sceneparser_ros.pipeline.batches import read_ahead
 from sceneparser_ros.pipeline.scenes import Pipeline
-from sceneparser_ros.sensors.inputs import expected_frames, list_files, read_frames
+from sceneparser_ros.sensors.inputs import list_files, read_frames
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +38,9 @@ def parse(arguments: argparse.Namespace) -> int:
         progress = stack.enter_context(progress_bar())
         if sys.stdout.isatty() and not progress.disable:
             trees = progress.console  # which keeps them above the bar
-        total = None if progress.disable else expected_frames(files, selection)
-        task = progress.add_task("parsing", total=total)
-        for frames in read_ahead(read_frames(files, selection, options), parser.batch_size):
+        task = progress.add_task("parsing", total=len(files))
+        source = read_frames(files, selection, options, lambda n: progress.update(task, total=n))
+        for frames in read_ahead(source, parser.batch_size):
             for frame, scene in zip(frames, pipeline.process(frames, targets), strict=True):
                 failed |= scene.status == "failed"
                 if scene.status != "ok":

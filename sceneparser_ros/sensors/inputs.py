@@ -1,8 +1,7 @@
 """The frames of the files and folders that a user names."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, takewhile
 from pathlib import Path
 
@@ -49,26 +48,30 @@ def list_files(inputs: Iterable[Path]) -> list[Path]:
     return files
 
 
-def expected_frames(files: Iterable[Path], selection: Selection) -> int:
-    """For a progress bar. A time range is not counted out."""
+def read_frames(
+    files: Iterable[Path],
+    selection: Selection,
+    options: Options,
+    expect: Callable[[int], object] | None = None,
+) -> Iterator[Frame]:
+    """A file that cannot be read gives a frame with an error, and the rest go on.
 
-    def length(path: Path) -> int:
-        if is_bag(path):
-            from sceneparser_ros.sensors.recordings import Recording
+    For a progress bar, `expect` gets the number of frames in all whenever a recording is opened.
+    A file that has not been opened counts as one, and a time range is not counted out.
+    """
+    files = list(files)
+    total = len(files)
 
-            with suppress(InputError):
-                return Recording(path, selection).length
-        return count_frames(path) if _is_video(path) else 1
+    def count(length: int) -> None:
+        nonlocal total
+        total += -(-length // selection.stride) - 1
+        if expect:
+            expect(total)
 
-    return sum(-(-length(path) // selection.stride) for path in files)
-
-
-def read_frames(files: Iterable[Path], selection: Selection, options: Options) -> Iterator[Frame]:
-    """A file that cannot be read gives a frame with an error, and the rest go on."""
     for path in files:
         try:
             empty = True
-            for frame in _frames(path, selection, options):
+            for frame in _frames(path, selection, options, count):
                 empty = False
                 yield frame
             if empty:
@@ -77,15 +80,20 @@ def read_frames(files: Iterable[Path], selection: Selection, options: Options) -
             yield Frame(None, image_path=str(path), error=str(error))
 
 
-def _frames(path: Path, selection: Selection, options: Options) -> Iterator[Frame]:
+def _frames(
+    path: Path, selection: Selection, options: Options, count: Callable[[int], None]
+) -> Iterator[Frame]:
     if is_bag(path):
         # Imported here, since SciPy and the bag readers take as long to load as a parse.
         from sceneparser_ros.sensors.recordings import Recording
 
-        yield from Recording(path, selection).frames(options)
+        recording = Recording(path, selection)
+        count(recording.length)
+        yield from recording.frames(options)
     elif path.is_dir():
         raise InputError("the folder holds no images")
     elif _is_video(path):
+        count(count_frames(path))
         early = takewhile(lambda frame: frame[0] <= selection.end * 1e9, read_video(path))
         wanted = (frame for frame in early if frame[0] >= selection.start * 1e9)
         for stamp_ns, rgb in islice(wanted, 0, None, selection.stride):
