@@ -8,7 +8,6 @@ the time for which a 200 ms model stands idle between frames, with the overlay a
 
 import argparse
 import importlib.util
-import math
 import multiprocessing
 import os
 import re
@@ -24,12 +23,12 @@ from typing import Any
 import cv2
 import numpy as np
 import rclpy
+from known import millimetres, mugs
 from rclpy.action import ActionClient
 from sceneparser.action import ParseImage, PlanTask
 from sceneparser.srv import Locate, Parse, Resolve
 
-from sceneparser_ros.boxes import centre
-from sceneparser_ros.hierarchy import Affordance, Object, Part, Scene
+from sceneparser_ros.hierarchy import Scene
 from sceneparser_ros.nodes import parser_node, planner_probe_node
 from sceneparser_ros.nodes.interfaces import make, message_class
 from sceneparser_ros.nodes.outputs import image_message
@@ -46,20 +45,6 @@ TOPICS = {
 if importlib.util.find_spec("vision_msgs"):
     TOPICS["detections"] = "vision_msgs/Detection2DArray"
 PATIENCE = 60  # seconds
-
-
-def mugs(width: int, height: int, count: int) -> Iterator[Object]:
-    """A grid of them, each with two parts."""
-    across = max(math.ceil(math.sqrt(count)), 4)
-    for number in range(count):
-        row, column = divmod(number, across)
-        x1, x2, x3 = ((column + share) * width / across for share in (0.2, 0.6, 0.8))
-        y1, y2 = ((row + share) * height / across for share in (0.2, 0.8))
-        parts = [
-            Part(part_name=n, bbox=box, affordances=[Affordance(action="grasp", point=centre(box))])
-            for n, box in {"body": (x1, y1, x2, y2), "handle": (x2, y1, x3, y2)}.items()
-        ]
-        yield Object(name="mug", bbox=(x1, y1, x3, y2), parts=parts)
 
 
 class Knowing(Parser):
@@ -90,14 +75,10 @@ def camera_messages(width: int, height: int, count: int, depth: bool) -> dict[st
     image = image_message(frame, rgb)
     if not depth:
         return {"image": image}
-    millimetres = np.full((480, 640), 800, np.uint16)
-    for item in mugs(640, 480, count):
-        x1, y1, x2, y2 = map(round, item.bbox)
-        millimetres[y1:y2, x1:x2] = 740
     sizes = {"header": image.header, "width": 640, "height": 480}
     lens = [600.0, 0.0, 320.0, 0.0, 600.0, 240.0, 0.0, 0.0, 1.0]
     ranges = make("sensor_msgs/Image", encoding="16UC1", step=1280, **sizes)
-    ranges.data.frombytes(millimetres.tobytes())
+    ranges.data.frombytes(millimetres(count).tobytes())
     info = make("sensor_msgs/CameraInfo", k=lens, **sizes)
     return {"camera_info": info, "depth": ranges, "image": image}
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sceneparser_ros.geometry.camera import Camera, Floats, ray_grid
+from sceneparser_ros.geometry.clouds import median
 from sceneparser_ros.geometry.transforms import apply
 from sceneparser_ros.hierarchy import Box
 from sceneparser_ros.sensors.messages import decode_depth
@@ -103,5 +104,5 @@ class DepthMap:
         around = self._metres[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
         near = around[np.abs(around - about) < slack]
         return np.asarray(
-            self.camera.rays(np.array([pixel]))[0] * (np.median(near) if len(near) else about)
+            self.camera.rays(np.array([pixel]))[0] * (median(near) if len(near) else about)
         )

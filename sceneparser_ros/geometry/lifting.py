@@ -6,11 +6,12 @@ from scipy.spatial.transform import Rotation
 from sceneparser_ros.boxes import area, contains
 from sceneparser_ros.errors import InputError
 from sceneparser_ros.geometry.camera import Floats
+from sceneparser_ros.geometry.clouds import middle_of
 from sceneparser_ros.geometry.depth import Bools, DepthMap, DepthView
 from sceneparser_ros.geometry.poses import contact, oriented_box
 from sceneparser_ros.geometry.segments import Plane, Segment, segment
 from sceneparser_ros.geometry.transforms import apply
-from sceneparser_ros.hierarchy import Box3D, Object, Part, Scene
+from sceneparser_ros.hierarchy import Affordance, Box3D, Object, Part, Scene
 
 _EDGE = 0.1  # of a part's size: how far outside its box its point may be
 
@@ -33,11 +34,13 @@ def lift(scene: Scene, view: DepthView, ignored: Bools | None = None) -> None:
     lifter = _Lifter(DepthMap(metres, view.camera), to_output)
     for item in scene.objects:
         lifter.object(item)
+    lifter.orient()
 
 
 class _Lifter:
     def __init__(self, depth: DepthMap, to_output: Floats) -> None:
         self._depth, self._to_output = depth, to_output
+        self._turned: list[tuple[Box3D | Affordance, Floats]] = []  # with their axes
 
     def object(self, item: Object) -> None:
         window = self._depth.window(item.bbox)
@@ -49,7 +52,7 @@ class _Lifter:
         points = window.points[whole.mask]
         item.box3d = self._box(points, whole.planes)
         for part in item.parts:
-            self._part(part, whole, points.mean(axis=0))
+            self._part(part, whole, middle_of(points))
 
     def _part(self, part: Part, whole: Segment, centre: Floats) -> None:
         window = self._depth.window(part.bbox)
@@ -67,15 +70,22 @@ class _Lifter:
             pose = contact(self._depth, window, found.mask, rest, affordance.point, centre)
             affordance.position = tuple(apply(self._to_output, pose.position).tolist())
             if pose.axes is not None:
-                affordance.orientation, affordance.width = self._turn(pose.axes), pose.width
+                affordance.width = pose.width
+                self._turned.append((affordance, pose.axes))
 
     def _box(self, points: Floats, planes: list[Plane]) -> Box3D:
         centre, axes, size = oriented_box(points, planes)
-        return Box3D(center=apply(self._to_output, centre), orientation=self._turn(axes), size=size)
+        box = Box3D(center=apply(self._to_output, centre), orientation=(0, 0, 0, 1), size=size)
+        self._turned.append((box, axes))
+        return box
 
-    def _turn(self, axes: Floats) -> tuple[float, float, float, float]:
-        x, y, z, w = Rotation.from_matrix(self._to_output[:3, :3] @ axes).as_quat().tolist()
-        return x, y, z, w
+    def orient(self) -> None:
+        """Fill in every quaternion, since SciPy takes as long for one as for all."""
+        if self._turned:
+            nodes, axes = zip(*self._turned, strict=True)
+            turns = Rotation.from_matrix(self._to_output[:3, :3] @ np.array(axes)).as_quat()
+            for node, turn in zip(nodes, turns.tolist(), strict=True):
+                node.orientation = tuple(turn)
 
 
 def _explain(part: Part, reason: str) -> None:

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from sceneparser_ros.geometry.camera import Floats
+from sceneparser_ros.geometry.clouds import axes_of, cross, median, middle_of, plane_distances
 from sceneparser_ros.geometry.depth import Bools, DepthMap, Window
-from sceneparser_ros.geometry.segments import Plane, axes_of, jump, plane_distances
+from sceneparser_ros.geometry.segments import Plane, jump
 from sceneparser_ros.hierarchy import Point
 
 _ELONGATED = 1.15  # a part has a long axis if it spreads this much more one way
@@ -49,9 +50,9 @@ def contact(
         return Contact(position, None, None)
     x /= np.linalg.norm(x)
     # Away from the object's middle if the part sticks out; else to the right, or down.
-    outward = (position + points.mean(axis=0) - centre) @ x
+    outward = (position + middle_of(points) - centre) @ x
     x *= np.sign(outward if abs(outward) > spread[0] else x @ (1, 0.6, 0.1)) or 1
-    frame = np.column_stack([x, np.cross(z, x), z])
+    frame = np.column_stack([x, cross(z, x), z])
     return Contact(position, frame, _width(points @ frame, window.pitch * about))
 
 
@@ -79,10 +80,10 @@ def _normal(points: Floats, pitch: float) -> Floats | None:
     if len(nearby) < 12:
         return None
     away = plane_distances(nearby)
-    away = away[:, np.median(away, axis=0).argmin()]
+    away = away[median(away).argmin()]
     for _ in range(3):
-        face = nearby[away <= 2.5 * np.median(away) + 1e-5]
-        (spread, axes), middle = axes_of(face), face.mean(axis=0)
+        face = nearby[away <= 2.5 * median(away) + 1e-5]
+        (spread, axes), middle = axes_of(face), middle_of(face)
         away = np.abs((nearby - middle) @ axes[2])
     if spread[1] < max(0.6 * pitch, 1.5 * spread[2]):  # too narrow, or too rough, to have a side
         return None
@@ -110,18 +111,18 @@ def oriented_box(points: Floats, planes: list[Plane]) -> tuple[Floats, Floats, F
 
     It reaches down to a plane that the thing touches, and is as deep as it is narrow.
     """
-    middle = points.mean(axis=0)
+    middle = middle_of(points)
     touched = [p for p in planes if abs(p.height(points).min()) < _TOUCHING + p.tolerance]
     _, (u, _, up) = axes_of(points)
     up = touched[0].normal if touched else up
-    v = np.cross(up, u if abs(u @ up) < 0.9 else np.roll(up, 1) * (1, -1, 1))
+    v = cross(up, u if abs(u @ up) < 0.9 else np.roll(up, 1) * (1, -1, 1))
     v /= np.linalg.norm(v)
-    u = np.cross(v, up)
+    u = cross(v, up)
     angle = np.radians(cv2.minAreaRect((points @ np.column_stack([u, v])).astype(np.float32))[2])
     x = np.cos(angle) * u + np.sin(angle) * v
-    axes = np.column_stack([x, np.cross(up, x), up])
-    local = points @ axes
-    low, high = local.min(axis=0), local.max(axis=0)
+    axes = np.column_stack([x, cross(up, x), up])
+    local = axes.T @ points.T
+    low, high = local.min(axis=1), local.max(axis=1)
     if touched:
         low[2] = min(low[2], touched[0].offset)
     view = middle @ axes

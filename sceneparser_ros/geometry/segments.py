@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 
 from sceneparser_ros.geometry.camera import Floats
+from sceneparser_ros.geometry.clouds import axes_of, median, middle_of, plane_distances
 from sceneparser_ros.geometry.depth import Bools, Window
 
 _LEAST_SAMPLES = 6
 _SPAN = 0.5  # of the box, each way: anything smaller is not what the box was drawn around
 _FINEST = 0.003  # metres that a thing must stand out from a plane
-_TRIPLES = np.random.default_rng(0).random((48, 3))  # fixed, so that results repeat
 
 
 class Plane(NamedTuple):
@@ -49,22 +49,6 @@ def jump(depth: Floats | float, pitch: float) -> Floats:
     return np.asarray(0.005 + depth * (0.005 + 4 * pitch))
 
 
-def axes_of(points: Floats) -> tuple[Floats, Floats]:
-    """The spread along each principal axis, widest first, and those axes as rows."""
-    centred = points - points.mean(axis=0)
-    variances, vectors = np.linalg.eigh((centred.T @ centred).astype(float) / len(points))
-    return np.sqrt(variances[::-1].clip(0)), vectors.T[::-1]
-
-
-def plane_distances(points: Floats) -> Floats:
-    """[points, guesses]: how far each point is from planes through random triples of them."""
-    a, b, c = points[(_TRIPLES * len(points)).astype(int)].transpose(1, 0, 2)
-    normals = np.cross(b - a, c - a)
-    lengths = np.linalg.norm(normals, axis=1)
-    away = np.abs(points @ normals.T - (normals * a).sum(axis=1)) / lengths.clip(1e-12)
-    return np.where(lengths > 1e-12, away, 1e9)
-
-
 def segment(window: Window, whole: Segment | None = None) -> Segment | None:
     """The thing in the window's box; within `whole`, if it is a part. None if depth misses it."""
     points, inside = window.points, window.inside
@@ -86,7 +70,7 @@ def segment(window: Window, whole: Segment | None = None) -> Segment | None:
         mask, planes = _main_surfaces(window, possible, contained=False), []
         if not _spans(mask, inside) or mask.sum() < 0.5 * (possible & inside).sum():
             return None
-    depths = points[mask][:, 2]
+    depths = points[..., 2][mask]
     slack = float(jump(depths.max(), window.pitch))
     return Segment(mask, planes, depths.min() - slack, depths.max() + slack)
 
@@ -96,13 +80,13 @@ def _planes(points: Floats, share: float) -> list[Plane]:
     points = points[:: len(points) // 300 + 1].astype(float)
     least, planes = max(share * len(points), 2 * _LEAST_SAMPLES), []
     while len(points) >= least:
-        close = plane_distances(points) < _FINEST * (1 + points[:, 2:] ** 2)
-        on = close[:, close.sum(axis=0).argmax()]
+        close = plane_distances(points) < _FINEST * (1 + points[:, 2] ** 2)
+        on = close[close.sum(axis=1).argmax()]
         if on.sum() < least:
             break
-        normal, middle = axes_of(points[on])[1][2], points[on].mean(axis=0)
+        normal, middle = axes_of(points[on])[1][2], middle_of(points[on])
         normal = -normal if normal @ middle > 0 else normal
-        scatter = 1.48 * np.median(np.abs((points[on] - middle) @ normal))
+        scatter = 1.48 * median(np.abs((points[on] - middle) @ normal))
         plane = Plane(normal, float(normal @ middle), max(4 * float(scatter), _FINEST))
         points = points[~(on | plane.holds(points))]
         # Points along one line of the image, or across an edge, give a plane seen edge-on.

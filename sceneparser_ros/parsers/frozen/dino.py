@@ -37,7 +37,8 @@ class Dino:
         """Resized as two products, since torch's bicubic kernel takes as long as a crop's pass."""
         same = torch.eye(_GRID, device=self._square.device)[None, None]
         down, across = (F.interpolate(same, (n, _GRID), mode="bicubic") for n in (rows, columns))
-        places = across[0] @ (down[0, 0] @ self._square.flatten(1)).unflatten(1, (_GRID, -1))
+        taller = (down[0, 0] @ self._square.flatten(1)).unflatten(1, (_GRID, -1))
+        places: Tensor = across[0] @ taller
         return places.flatten(0, 1)[None].to(self._first.dtype)
 
     def __call__(self, pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
