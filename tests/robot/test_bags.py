@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 import subprocess
@@ -105,6 +106,7 @@ def test_a_compressed_bag_is_unpacked_once_and_tidied_away(tmp_path, monkeypatch
     assert [bool(frame.depth) for frame in recording.frames(Options())] == [True] * 4
     assert (len(opened), len(list(scratch.iterdir()))) == (1, 1)
     del recording
+    gc.collect()
     assert list(scratch.iterdir()) == []
 
 

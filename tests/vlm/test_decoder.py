@@ -86,7 +86,7 @@ def test_the_repetition_penalty_counts_each_position_s_own_prefix(load_standin, 
 
 
 def test_a_batch_gives_each_image_its_own_answer(load_standin):
-    requests = [Request(s.draw(), ["mug", "knife"][: i % 3]) for i, s in enumerate(scenes(8, 15))]
+    requests = [Request(s.draw(), ["mug", "knife"][: i % 3]) for i, s in enumerate(scenes(8, 16))]
     requests[1] = replace(requests[1], rgb=np.repeat(np.repeat(requests[1].rgb, 2, 0), 2, 1))
     alone, together = (load_standin(batch_size=n).parse_batch(requests) for n in (1, 8))
     assert [scene.texts for scene in together] == [scene.texts for scene in alone]
