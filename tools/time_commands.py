@@ -85,8 +85,8 @@ CASES = {
                 "--annotations {images-#}/annotations.jsonl",
             ),
             ("tabletop {}", (100, 1000), "sceneparser-eval tabletop out --scenes #"),
-            ("label {}", (3, 30), "sceneparser-train label {photos-#} --out out/labels.jsonl"),
-            ("teach {}", (5, 20), "sceneparser-train teach {images-#}/annotations.jsonl --out out"),
+            ("label {}", (2, 20), "sceneparser-train label {photos-#} --out out/labels.jsonl"),
+            ("teach {}", (2, 20), "sceneparser-train teach {images-#}/annotations.jsonl --out out"),
         ]
         for size in sizes
     },

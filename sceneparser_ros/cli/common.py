@@ -1,6 +1,8 @@
 """What the project's commands share: model flags, progress bars and one-line errors."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import math
@@ -117,6 +119,7 @@ class _Messages(logging.Handler):
 def run(program: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     """Run the chosen command. It is named as `module:function`, so that --help imports little."""
     arguments = program.parse_args(argv)
+    atexit.register(gc.freeze)  # or Python spends its last moments going through torch's objects
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     for package in ("sceneparser_ros", "sceneparser_eval", "sceneparser_training"):
