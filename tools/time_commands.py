@@ -52,7 +52,7 @@ CASES = {
     "parse 12 MP": "sceneparser parse {photo-4000} --model builtin --overlay out",
     "parse stand-in": "sceneparser parse {images-100}/images/000000.jpg --model '{standin}'",
     "plan 640x480": "sceneparser plan {photo-640} 'lift the cup' --model builtin",
-    "plan 12 MP": "sceneparser plan {photo-4000} 'lift the cup' --model builtin --overlay out/a",
+    "plan 12 MP": "sceneparser plan {photo-4000} 'lift the cup' --model builtin --overlay a.jpg",
     **{
         title.format(size): command.replace("#", str(size))
         for title, sizes, command in [
