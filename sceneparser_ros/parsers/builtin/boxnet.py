@@ -125,6 +125,8 @@ def detections(
     with torch.autocast(device.type, dtype, dtype != torch.float32):
         outputs = net.to(device)(maps)
     objects = _boxes(outputs[0], LEAST_OBJECT, image, net.refiners[0])
+    if not objects:
+        return []
     found = [
         Detection(described.objects[classes.argmax()], score, box, [])
         for score, box, classes in objects
