@@ -7,6 +7,7 @@ from sceneparser_ros.errors import InputError
 
 def standin_path() -> Path:
     """The checkpoint is in a checkout of the repository, and not in the wheel."""
-    if not (path := Path(__file__).parents[3] / "tests/data/standin").is_dir():
-        raise InputError("pass --model; the stand-in is in the repository's tests/data/standin")
-    return path
+    for checkout in (Path(__file__).parents[3], Path.cwd()):
+        if (path := checkout / "tests/data/standin").is_dir():
+            return path
+    raise InputError("run this in the repository, or pass its tests/data/standin as --model")
