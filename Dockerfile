@@ -1,5 +1,9 @@
 # docker build -t sceneparser .
-# docker run --network host --ipc host --gpus all -v models:/models sceneparser image:=/my/image
+# docker run --network host --ipc host --gpus all -v models:/models \
+#   -e ROS_DOMAIN_ID -e ROS_LOCALHOST_ONLY -e ROS_AUTOMATIC_DISCOVERY_RANGE -e ROS_STATIC_PEERS \
+#   -e ROS_DISCOVERY_SERVER -e FASTDDS_BUILTIN_TRANSPORTS sceneparser image:=/my/image
+# A container inherits none of the host's settings, and without them ROS reaches the whole subnet.
+# If you have a DDS profile, add: -v FILE:/dds.xml:ro -e FASTRTPS_DEFAULT_PROFILES_FILE=/dds.xml
 FROM ros:jazzy-ros-base
 SHELL ["/bin/bash", "-c"]
 

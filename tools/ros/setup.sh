@@ -86,10 +86,9 @@ done
 unset _name _ROS_WHEELS_BOOTSTRAP_COMPLETE
 export ROS_DISTRO=jazzy ROS_VERSION=2 ROS_PYTHON_VERSION=3
 export RMW_IMPLEMENTATION=rmw_fastrtps_cpp
-export FASTRTPS_DEFAULT_PROFILES_FILE="$VIRTUAL_ENV/fastdds.xml"
-export ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST
 export ROS_PYTHON_CHECK_FIELDS=1
 ENV
+  cat "$here/discovery.sh"
 } >"$venv/ros-env.sh"
 
 # Imports only: this starts no DDS participant.
