@@ -32,11 +32,12 @@ from sceneparser_eval.masks import in_mask, read_mask
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import score
 from sceneparser_eval.rows import Row, predicted_tree, true_tree
-from sceneparser_eval.speed.stock_networks import stock_networks
+from sceneparser_eval.speed import builtin
 from sceneparser_ros import InputError, Object, Parser
 from sceneparser_ros.boxes import intersection, iou
 from sceneparser_ros.parsers import checking
 from sceneparser_ros.parsers.builtin.coco import COCO
+from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.sensors.images import read_image
 from sceneparser_ros.words import object_name, related
 from sceneparser_training.cli import main as train
@@ -168,20 +169,18 @@ def five(parser: Parser) -> Any:
     }
 
 
-def speed(parser: Parser) -> Any:
-    """Beside the same models and heads, with transformers' own layers in float32."""
-    with stock_networks():
-        stock = sceneparser_ros.load(MODEL, dtype="float32")
+def speed(parser: Any) -> Any:
+    """`sceneparser-eval speed --model builtin` on photographs, in each number format."""
     images = [read_image(path) for path in sorted(DATA.glob("tabletop_rgbd/*color.jpg"))]
     results = {}
-    for targets in ([], ["cup"], ["cabinet door"]):
-        times = []
-        for rgb in [images[0], *images]:
-            times.append([each.parse(rgb, targets).stats.latency_ms for each in (parser, stock)])
-        ours, theirs = np.median(times[1:], axis=0).tolist()
-        results[", ".join(targets) or "scene"] = (
-            f"{ours:.0f} ms, stock {theirs:.0f}, {theirs / ours:.1f}x"
-        )
+    for dtype in ("bfloat16", "float32"):
+        engines = builtin.load_engines(parser.folder, parser.networks.device, Settings(dtype=dtype))
+        for case in builtin.TARGETS:
+            ours, stock = builtin.compare(engines, images * 2, case)
+            results[f"{dtype} {case}"] = (
+                f"{ours['p50_ms']:.0f} ms, stock {stock['p50_ms']:.0f}, {stock['times_ours']:.2f}x;"
+                f" {ours['objects']:.1f} and {stock['objects']:.1f} objects"
+            )
     return results
 
 

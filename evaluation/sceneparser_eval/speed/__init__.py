@@ -1,1 +1,1 @@
-"""Timing our decoder beside other engines on the same checkpoint and frames."""
+"""Timing our parsers beside other engines, on the same weights and frames at equal precision."""

@@ -8,9 +8,10 @@ import multiprocessing
 import platform
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,14 +22,17 @@ from sceneparser_eval.speed import results
 from sceneparser_eval.speed.cases import CASES
 from sceneparser_eval.speed.timing import OURS, Plan, Timings, time_engine, time_floor
 from sceneparser_eval.standin import standin_path
+from sceneparser_eval.standin.tabletop import tabletops
 from sceneparser_eval.standin.widen import Size, widen
 from sceneparser_ros.cli.common import settings_of
 from sceneparser_ros.errors import InputError
 from sceneparser_ros.extras import require
 from sceneparser_ros.files import finished
+from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED
 from sceneparser_ros.parsers.devices import pick_device, pick_dtype
-from sceneparser_ros.parsers.loading import model_folder
+from sceneparser_ros.parsers.loading import BUILTIN, model_folder
 from sceneparser_ros.parsers.settings import Settings
+from sceneparser_ros.parsers.tuning import network_dtype
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -63,15 +67,58 @@ def device_title(device: torch.device) -> str:
 def speed(arguments: argparse.Namespace) -> None:
     settings = Settings.checked(**settings_of(arguments))
     device = pick_device(settings.device)
-    if unknown := set(arguments.cases or ()) - set(CASES):
-        raise InputError(f"no case is called {min(unknown)}; there are: {', '.join(CASES)}")
     if arguments.chart:
         require("eval", "matplotlib")
+    folder = _builtin_folder(arguments.model)
+    if folder:
+        report = _time_builtin(arguments, folder, device, settings)
+    else:
+        report = _time_decoder(arguments, device, settings)
+    _show(report | {"device": device_title(device), "seed": arguments.seed}, arguments)
+
+
+def _builtin_folder(model: str | None) -> Path | None:
+    """The folder of its heads, if the model is the built-in parser or a taught one."""
+    if not model:
+        return None
+    folder = SHIPPED if model == BUILTIN else model_folder(model)
+    return folder if (folder / MANIFEST).exists() else None
+
+
+def _chosen_cases(asked: list[str] | None, known: Collection[str]) -> list[str]:
+    if unknown := set(asked or ()) - set(known):
+        raise InputError(f"no case is called {min(unknown)}; there are: {', '.join(known)}")
+    return asked or list(known)
+
+
+def _time_builtin(
+    arguments: argparse.Namespace, folder: Path, device: torch.device, settings: Settings
+) -> dict[str, Any]:
+    from sceneparser_eval.speed import builtin  # imports transformers, which takes seconds
+
+    cases = _chosen_cases(arguments.cases, builtin.TARGETS)
+    if arguments.widen or arguments.soak or settings.quantize != "none":
+        raise InputError("--widen, --soak and --quantize are for checkpoints only")
+    engines = builtin.load_engines(folder, device, settings)
+    images = [scene.draw() for scene in islice(tabletops(arguments.seed), arguments.scenes)]
+    return {
+        "model": arguments.model,
+        "dtype": str(network_dtype(settings.dtype, device)).removeprefix("torch."),
+        "engines": {},
+        "not_run": {},
+        "results": [row for case in cases for row in builtin.compare(engines, images, case)],
+    }
+
+
+def _time_decoder(
+    arguments: argparse.Namespace, device: torch.device, settings: Settings
+) -> dict[str, Any]:
+    cases = _chosen_cases(arguments.cases, CASES)
     with standin_folder(arguments, device) as (folder, name):
         plan = Plan(
             folder,
             settings,
-            arguments.cases or list(CASES),
+            cases,
             arguments.scenes,
             min(arguments.peer_scenes or arguments.scenes, arguments.scenes),
             arguments.warm_up,
@@ -79,14 +126,13 @@ def speed(arguments: argparse.Namespace) -> None:
             arguments.seed,
         )
         timings, skipped = _time_engines(arguments.peers, plan)
-        floor_ms = _apart(time_floor, plan)
+        # The floor is for unquantised weights, which take longer to read.
+        floor_ms = _apart(time_floor, plan) if settings.quantize == "none" else None
 
-    report = {
+    return {
         "model": name,
-        "device": device_title(device),
         "dtype": str(pick_dtype(settings.dtype, device)).removeprefix("torch."),
         "quantize": settings.quantize,
-        "seed": plan.seed,
         "floor_ms_per_token": floor_ms,
         "engines": {
             name: {"start_s": t.start_s, "memory_gb": t.memory_gb, "soak_gb": t.soak_gb}
@@ -95,13 +141,15 @@ def speed(arguments: argparse.Namespace) -> None:
         "not_run": skipped,
         "results": results.records(plan, timings, floor_ms),
     }
-    _show(report, arguments)
 
 
 def _time_engines(peers: list[str], plan: Plan) -> tuple[dict[str, Timings], dict[str, str]]:
     log.info("timing %s", OURS)
     timings, skipped = {OURS: _apart(time_engine, OURS, plan, time.time())}, {}
     for engine in peers:
+        if plan.settings.quantize != "none":
+            skipped[engine] = f"its weights would have more bits than {plan.settings.quantize}"
+            continue
         if engine == "vllm" and importlib.util.find_spec("vllm") is None:
             skipped[engine] = "not installed"
             continue

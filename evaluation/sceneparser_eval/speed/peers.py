@@ -22,11 +22,13 @@ MAX_TOKENS = 2048
 
 
 class Peer(Parser):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, max_pixels: int = 0) -> None:
         self.name = type(self).__name__
         self.config = read_config(folder)
         self.vocabulary = Vocabulary(folder, self.config)
         self._limits = self.config.image.model_dump(include={"min_pixels", "max_pixels"})
+        if max_pixels:
+            self._limits["max_pixels"] = max_pixels
 
     @abstractmethod
     def generate(self, image: Image.Image, questions: list[str]) -> list[list[int]]:
@@ -49,13 +51,19 @@ class Transformers(Peer):
     """Greedy `generate`, with transformers' own image processing."""
 
     def __init__(
-        self, folder: Path, device: torch.device, dtype: torch.dtype, *, compiled: bool = False
+        self,
+        folder: Path,
+        device: torch.device,
+        dtype: torch.dtype,
+        *,
+        compiled: bool = False,
+        max_pixels: int = 0,
     ) -> None:
         import transformers
 
         from sceneparser_ros.parsers.pretrained import load_pretrained
 
-        super().__init__(folder)
+        super().__init__(folder, max_pixels)
         kind = transformers.Qwen2_5_VLForConditionalGeneration
         self.model = load_pretrained(kind, folder, device, dtype=dtype)
         self._images = transformers.Qwen2VLImageProcessorPil.from_pretrained(folder, **self._limits)
@@ -97,10 +105,10 @@ class Transformers(Peer):
 
 
 class Vllm(Peer):
-    def __init__(self, folder: Path, dtype: torch.dtype) -> None:
+    def __init__(self, folder: Path, dtype: torch.dtype, *, max_pixels: int = 0) -> None:
         import vllm
 
-        super().__init__(folder)
+        super().__init__(folder, max_pixels)
         self._engine = vllm.LLM(
             str(folder),
             dtype=str(dtype).removeprefix("torch."),

@@ -20,9 +20,9 @@ FLOOR = "one-token floor"
 Record = dict[str, Any]
 
 
-def records(plan: Plan, timings: dict[str, Timings], floor_ms: float) -> list[Record]:
+def records(plan: Plan, timings: dict[str, Timings], floor_ms: float | None) -> list[Record]:
     """One for each case and engine. Ratios and agreement are over the frames that both saw."""
-    found = []
+    found: list[Record] = []
     for name in plan.cases:
         ours = timings[OURS].cases[name]
         runs = {engine: t.cases[name] for engine, t in timings.items() if name in t.cases}
@@ -31,7 +31,7 @@ def records(plan: Plan, timings: dict[str, Timings], floor_ms: float) -> list[Re
             tokens, passes = (
                 sum(getattr(s.stats, k) for s in scenes) for k in ("tokens", "passes")
             )
-            record = _times(name, engine, list(times), ours) | {
+            record = summary(name, engine, list(times), ours) | {
                 "passes": float(np.median([scene.stats.passes for scene in scenes])),
                 "tokens_per_pass": tokens / max(passes, 1),
                 "failed": sum(scene.status != "ok" for scene in scenes),
@@ -42,12 +42,12 @@ def records(plan: Plan, timings: dict[str, Timings], floor_ms: float) -> list[Re
                 same = [a.texts == b.texts for a, b in zip(scenes, shared, strict=True)]
                 record |= {"same_answers": np.mean(same), "our_l3_f1": _l3(name, shared, plan.seed)}
             found.append(record)
-        if CASES[name].peers and not CASES[name].targets:
-            found.append(_times(name, FLOOR, [s.stats.tokens * floor_ms for _, s in ours], ours))
-    return found
+        if floor_ms is not None and CASES[name].peers and not CASES[name].targets:
+            found.append(summary(name, FLOOR, [s.stats.tokens * floor_ms for _, s in ours], ours))
+    return [record | {"title": CASES[record["case"]].title} for record in found]
 
 
-def _times(case: str, engine: str, times: list[float], ours: list[tuple[float, Scene]]) -> Record:
+def summary(case: str, engine: str, times: list[float], ours: list[tuple[float, Scene]]) -> Record:
     p50, p95 = np.percentile(times, [50, 95]).tolist()
     return {
         "case": case,
@@ -77,6 +77,7 @@ _COLUMNS = {
     "times_ours": ("x ours", "{:.1f}"),
     "passes": ("passes", "{:.1f}"),
     "tokens_per_pass": ("tokens/pass", "{:.1f}"),
+    "objects": ("objects", "{:.1f}"),
     "l3_f1": ("L3 F1", "{:.3f}"),
     "same_answers": ("same", "{:.0%}"),
     "failed": ("failed", "{}"),
@@ -85,11 +86,12 @@ _COLUMNS = {
 
 def table(rows: list[Record]) -> Table:
     result = Table("case", "engine", box=None)
-    for title, _ in _COLUMNS.values():
+    columns = {key: column for key, column in _COLUMNS.items() if any(key in row for row in rows)}
+    for title, _ in columns.values():
         result.add_column(title, justify="right")
     for row in rows:
-        cells = [form.format(row[key]) if key in row else "" for key, (_, form) in _COLUMNS.items()]
-        title = CASES[row["case"]].title if row["engine"] == OURS else ""
+        cells = [form.format(row[key]) if key in row else "" for key, (_, form) in columns.items()]
+        title = row["title"] if row["engine"] == OURS else ""
         result.add_row(title, row["engine"], *cells)
     return result
 
@@ -97,14 +99,14 @@ def table(rows: list[Record]) -> Table:
 def draw_chart(rows: list[Record], title: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    compared = [name for name in dict.fromkeys(r["case"] for r in rows) if CASES[name].peers]
-    groups = {CASES[name].title: [r for r in rows if r["case"] == name] for name in compared}
+    compared = [row["title"] for row in rows if row["engine"] != OURS]
+    groups = {name: [row for row in rows if row["title"] == name] for name in compared}
     figure = Figure(figsize=(7.5, 0.7 + 1.5 * max(len(groups), 1)), layout="constrained")
     figure.suptitle(title, fontsize=10)
     panels = figure.subplots(max(len(groups), 1), sharex=True, squeeze=False)[:, 0]
     for axes, (name, group) in zip(panels, (groups or {"": rows}).items(), strict=True):
         bars = axes.barh(
-            [row["engine"] if groups else CASES[row["case"]].title for row in group],
+            [row["engine"] if groups else row["title"] for row in group],
             [row["p50_ms"] for row in group],
             color=["#0b7285" if row["engine"] == OURS else "#adb5bd" for row in group],
         )

@@ -1,4 +1,4 @@
-"""The frozen networks as transformers runs them, in float32: our peer, and our reference."""
+"""The frozen networks as transformers runs them: our peer, and our reference."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -35,27 +35,30 @@ _RESNET_NAMES = {
 }
 
 
-def _load(kind: Any, source: tuple[str, str], device: torch.device, **options: Any) -> Any:
-    return load_pretrained(kind, source, device, **options).requires_grad_(False)
+def _load(
+    kind: Any, source: tuple[str, str], device: torch.device, dtype: torch.dtype, **options: Any
+) -> Any:
+    return load_pretrained(kind, source, device, dtype=dtype, **options).requires_grad_(False)
 
 
-def detr(device: torch.device, _: torch.dtype) -> Any:
+def detr(device: torch.device, dtype: torch.dtype) -> Any:
     backbone = transformers.ResNetConfig.from_dict({"out_indices": [2, 3, 4]})
     config = transformers.DetrConfig(backbone_config=backbone, id2label=dict(enumerate(BY_ID)))
     kind = transformers.DetrForObjectDetection
-    model = _load(kind, DETR, device, config=config, key_mapping=_RESNET_NAMES)
+    model = _load(kind, DETR, device, dtype, config=config, key_mapping=_RESNET_NAMES)
     seen: list[Any] = []
     model.model.backbone.model.register_forward_hook(lambda *call: seen.append(call[-1]))
 
     def run(pixels: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         output = model(pixels)
-        return output.logits[0], output.pred_boxes[0], list(seen.pop().feature_maps)
+        maps = list(seen.pop().feature_maps)
+        return output.logits[0].float(), output.pred_boxes[0].float(), maps
 
     return run
 
 
-def dino(device: torch.device, _: torch.dtype) -> Any:
-    model = _load(transformers.Dinov2Model, DINO, device)
+def dino(device: torch.device, dtype: torch.dtype) -> Any:
+    model = _load(transformers.Dinov2Model, DINO, device, dtype)
 
     def run(pixels: Tensor) -> tuple[Tensor, list[Tensor]]:
         output = model(pixels, output_hidden_states=True)
@@ -64,13 +67,13 @@ def dino(device: torch.device, _: torch.dtype) -> Any:
     return run
 
 
-def picture_tower(device: torch.device, _: torch.dtype) -> Any:
-    model = _load(transformers.SiglipVisionModel, SIGLIP, device)
+def picture_tower(device: torch.device, dtype: torch.dtype) -> Any:
+    model = _load(transformers.SiglipVisionModel, SIGLIP, device, dtype)
     return lambda pixels: model(pixels).pooler_output
 
 
-def text_tower(device: torch.device, _: torch.dtype) -> Any:
-    model = _load(transformers.SiglipTextModel, SIGLIP, device)
+def text_tower(device: torch.device, dtype: torch.dtype) -> Any:
+    model = _load(transformers.SiglipTextModel, SIGLIP, device, dtype)
     file = str(fetch(*SIGLIP) / "tokenizer.json")
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=file, pad_token="</s>")
 
@@ -83,7 +86,7 @@ def text_tower(device: torch.device, _: torch.dtype) -> Any:
 
 @contextmanager
 def stock_networks() -> Iterator[None]:
-    """A built-in parser that is loaded in this block, with dtype="float32", uses these."""
+    """A built-in parser that is loaded in this block uses these, in its own dtype."""
     with (
         patch.multiple(networks, Detr=detr, Dino=dino),
         patch.multiple(naming, PictureTower=picture_tower, TextTower=text_tower),

@@ -41,16 +41,21 @@ class Timings:
     cases: dict[str, list[tuple[float, Scene]]] = field(default_factory=dict)  # milliseconds
 
 
+def load_engine(engine: str, folder: Path, device: torch.device, settings: Settings) -> Parser:
+    """Every engine gets the same number format, and sees as many pixels."""
+    if engine == OURS:
+        return VlmParser(OURS, folder, device, settings)
+    dtype = pick_dtype(settings.dtype, device)
+    if engine == "vllm":
+        return peers.Vllm(folder, dtype, max_pixels=settings.max_pixels)
+    return peers.Transformers(
+        folder, device, dtype, compiled=engine == "compiled", max_pixels=settings.max_pixels
+    )
+
+
 def time_engine(engine: str, plan: Plan, started: float) -> Timings:
     device = pick_device(plan.settings.device)
-    dtype = pick_dtype(plan.settings.dtype, device)
-    parser: Parser
-    if engine == OURS:
-        parser = VlmParser(OURS, plan.folder, device, plan.settings)
-    elif engine == "vllm":
-        parser = peers.Vllm(plan.folder, dtype)
-    else:
-        parser = peers.Transformers(plan.folder, device, dtype, compiled=engine == "compiled")
+    parser = load_engine(engine, plan.folder, device, plan.settings)
     parser.parse(next(tabletops(plan.seed + 1)).draw())
     timings = Timings(start_s=time.time() - started)
     if engine == OURS:
