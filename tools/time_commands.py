@@ -174,6 +174,9 @@ def main() -> None:
     scratch, *words = sys.argv[1:]
     Path(scratch).mkdir(exist_ok=True)
     os.chdir(scratch)
+    if any(Path().iterdir()) and not Path("printed").exists():
+        sys.exit(f"{scratch} holds other files, and its folder `out` would be deleted")
+    Path("printed").touch()
     for title, command in CASES.items():
         if words and not any(word in title for word in words):
             continue

@@ -207,7 +207,7 @@ class Client:
 
 
 def main() -> None:
-    options = argparse.ArgumentParser(description=__doc__)
+    options = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     options.add_argument("cases", nargs="*", default=CASES)
     options.add_argument("--repeats", type=int, default=7)
     options.add_argument("--worst", action="store_true", help="the slowest, and not the median")

@@ -23,7 +23,9 @@ _ROOT: dict[str, Any] = {"type": Path, "metavar": "DIR", "help": "where images a
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    program = argparse.ArgumentParser(prog="sceneparser-eval", description="Measure parsers.")
+    program = argparse.ArgumentParser(
+        prog="sceneparser-eval", description="Measure parsers.", allow_abbrev=False
+    )
     command = subcommands(program, "sceneparser_eval")
     _score(command("score", "score_command:score_command", "score a file of answers"))
 
@@ -77,7 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--out", type=Path, metavar="DIR", help="for plans and pictures (default: runs/plan)"
     )
     plan.add_argument("--limit", help="tasks (default: 320, or all the rows)", **_COUNT)
-    plan.add_argument("--seed", type=int, default=1000)
+    plan.add_argument("--seed", type=int, help="of the generated tasks (default: 1000)")
     plan.add_argument("--json", **_JSON)
     add_model_arguments(plan)
 
@@ -86,11 +88,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     stats.add_argument("--top", default=30, help="commonest names listed (default: 30)", **_COUNT)
     stats.add_argument("--json", **_JSON)
 
-    _speed(command("speed", "speed.command:speed", "time our decoder beside other engines"))
+    _speed(command("speed", "speed_command:speed_command", "time our decoder beside other engines"))
 
     tabletop = command("tabletop", "standin.commands:tabletop", "draw labelled tabletop scenes")
     tabletop.add_argument("out", type=Path, metavar="DIR")
-    tabletop.add_argument("--scenes", default=100, **_COUNT)
+    tabletop.add_argument("--scenes", help="(default: 100)", **_COUNT)
     tabletop.add_argument("--frames", default=1, help="of a swaying camera, a scene", **_COUNT)
     tabletop.add_argument(
         "--bag",

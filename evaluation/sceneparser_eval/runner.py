@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 
 from sceneparser_eval.asking import Sample, ask, file_version, read_sample
 from sceneparser_eval.cli import PAPER_PROTOCOL
-from sceneparser_eval.journal import Entry, Journal
+from sceneparser_eval.journal import Entry, Journal, check_folder, journal_files
 from sceneparser_eval.processes import Processes, processes
 from sceneparser_ros.cli.common import progress_bar, settings_of
+from sceneparser_ros.cli.unused_flags import report_unused_settings
 from sceneparser_ros.errors import InputError
+from sceneparser_ros.files import refuse_clashes
 from sceneparser_ros.hierarchy import Answer
 from sceneparser_ros.parsers.base import Parser
 from sceneparser_ros.parsers.loading import load
@@ -25,6 +27,8 @@ from sceneparser_ros.pipeline.batches import read_ahead
 log = logging.getLogger(__name__)
 
 _SPEED_ONLY = ("device", "batch_size", "timeout")
+# A record leaves these out, so that one from before a setting existed still resumes.
+_UNSTATED = PAPER_PROTOCOL | {"rotate": "auto"}
 
 
 class Run(NamedTuple):
@@ -63,8 +67,13 @@ def run_samples(samples: Sequence[Sample], name: str, arguments: argparse.Namesp
 def _run_share(
     samples: Sequence[Sample], name: str, arguments: argparse.Namespace, here: Processes
 ) -> Run:
+    task = _task_identity(samples, arguments)
+    if arguments.out:
+        refuse_clashes(journal_files(arguments.out))
+        check_folder(arguments.out, task)
+    report_unused_settings(arguments)
     parser = _parser(arguments)
-    identity = _identity(samples, parser, arguments)
+    identity = _model_identity(parser, arguments) | task
     folder = arguments.out or Path("runs") / f"{name}-{_digest(identity)[:8]}"
     journal = Journal(folder, here.rank, identity)
     mine = range(here.rank, len(samples), here.count)
@@ -77,12 +86,12 @@ def _run_share(
         log.info("resuming %s: %d of %d images are done", folder, len(entries), len(mine))
     waiting = ((i, samples[i], read_sample(samples[i].image)) for i in mine if i not in entries)
     with progress_bar(hidden=here.rank > 0) as progress:
-        task = progress.add_task(name, total=len(mine), completed=len(entries))
+        bar = progress.add_task(name, total=len(mine), completed=len(entries))
         for batch in read_ahead(waiting, parser.batch_size):
             answered = ask(parser, batch)
             journal.append(answered)
             entries |= {entry.index: entry for entry in answered}
-            progress.advance(task, len(batch))
+            progress.advance(bar, len(batch))
     return Run(folder, parser.name, list(entries.values()))
 
 
@@ -101,8 +110,8 @@ def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()
 
 
-def _identity(samples: Sequence[Sample], parser: Parser, arguments: Any) -> dict[str, Any]:
-    """All that decides the answers. A run resumes only if none of it has changed."""
+def _model_identity(parser: Parser, arguments: argparse.Namespace) -> dict[str, Any]:
+    """With the task, all that decides the answers. A run resumes only if none has changed."""
     folder, patterns = parser.folder, ("*.safetensors", "*config.json", "heads.json")
     files = sorted(file for pattern in patterns for file in folder.glob(pattern)) if folder else []
     files += [arguments.stitch] if arguments.stitch else []
@@ -110,10 +119,15 @@ def _identity(samples: Sequence[Sample], parser: Parser, arguments: Any) -> dict
         "version": version("sceneparser"),
         "model": parser.name,
         "weights": _digest([(f.name, _sample_of(f)) for f in files]),
+    }
+
+
+def _task_identity(samples: Sequence[Sample], arguments: argparse.Namespace) -> dict[str, Any]:
+    return {
         "settings": {
             key: value
             for key, value in settings_of(arguments).items()
-            if key not in _SPEED_ONLY and (key, value) not in PAPER_PROTOCOL.items()
+            if key not in _SPEED_ONLY and (key, value) not in _UNSTATED.items()
         },
         "images or questions": _digest([(os.path.abspath(s.image), s.questions) for s in samples]),
     }

@@ -1,32 +1,37 @@
 """`sceneparser-eval score`."""
 
 import argparse
-import json
 import logging
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sceneparser_eval.lines import read_lines
 from sceneparser_eval.matching import Rules
-from sceneparser_eval.metrics import LEVELS, score
+from sceneparser_eval.metrics import score
 from sceneparser_eval.output import show
 from sceneparser_eval.paths import Paths
 from sceneparser_eval.rows import Row
+from sceneparser_eval.score_files import ScoreFiles, unanswered_share
+from sceneparser_ros.cli.result_lines import FAILURES
 from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import finished, refuse_overwriting
 
 log = logging.getLogger(__name__)
 
-FINAL_METRICS = "final_metrics.json"
+
+class Scored(NamedTuple):
+    result: dict[str, Any]
+    kept_earlier: bool  # a file that was asked for still holds a better run's scores
 
 
-def score_command(arguments: argparse.Namespace) -> None:
+def score_command(arguments: argparse.Namespace) -> int:
     answers = arguments.answers or arguments.data_path
     if not answers or (arguments.answers and arguments.data_path):
         raise InputError("name one answers file, as an argument or with --data_path")
     filters = [arguments.ignore_pseudo_part, arguments.ignore_none_action]
+    if arguments.keep_placeholders and any(filters):
+        raise InputError("--keep-placeholders contradicts the --ignore flags; give one kind")
     # Called as the authors' scorer is, each filter is off unless it is named.
     if not (arguments.data_path or any(filters)):
         filters = [not arguments.keep_placeholders] * 2
@@ -34,28 +39,15 @@ def score_command(arguments: argparse.Namespace) -> None:
         log.info("placeholders are scored too; the paper's figures filter them")
     paths = Paths((arguments.root,) if arguments.root else (Path(), answers.parent))
     rules = Rules(arguments.level, filters[0], filters[1], arguments.paper_rules, paths)
-    show(score_file(answers, rules, arguments, arguments.output_path), arguments.json)
+    files = ScoreFiles.of(arguments.output_path, arguments.report)
+    files.check([answers])
+    scored = score_file(answers, rules, files, ablations=arguments.ablations)
+    show(scored.result, arguments.json)
+    return int(scored.kept_earlier)
 
 
-def checked_outputs(output: Path | None, report: Path | None, inputs: list[Path]) -> Path | None:
-    """The file for all the results, if nothing that is written would replace an input."""
-    if output and output.suffix != ".json":
-        output /= "metrics.json"
-    for written in (output, output and output.with_name(FINAL_METRICS), report):
-        refuse_overwriting(written, inputs)
-    if report and report.is_file():
-        from sceneparser_ros.sensors.images import IMAGE_SUFFIXES
-
-        if report.suffix.lower() in IMAGE_SUFFIXES:  # it could be any that the rows name
-            raise InputError(f"{report} is an image, and the report would overwrite it")
-    return output
-
-
-def score_file(
-    answers: Path, rules: Rules, arguments: argparse.Namespace, output: Path | None
-) -> dict[str, Any]:
-    """Score the file, and write what the arguments ask for."""
-    output = checked_outputs(output, arguments.report, [answers])
+def score_file(answers: Path, rules: Rules, files: ScoreFiles, *, ablations: bool) -> Scored:
+    """Score the answers, and write the files."""
     statuses: Counter[str] = Counter()
 
     def rows() -> Iterator[Row]:
@@ -66,23 +58,19 @@ def score_file(
     result = score(rows(), rules)
     if not statuses:
         raise InputError(f"{answers}: the file has no rows")
-    if lost := statuses["failed"] + statuses["missing"]:
+    if lost := sum(statuses[status] for status in FAILURES):
         log.warning("%d of %d rows have no answer, and count as misses", lost, statuses.total())
     if masks := rules.unreadable_masks:
         log.warning("%d masks, such as %s, cannot be read; boxes decided", len(masks), min(masks))
-    if arguments.ablations:
+    if ablations:
         from sceneparser_eval.ablations import affordance_scores
 
         result |= affordance_scores(read_lines(answers, Row), rules)
-    if output:
-        final = {level: result[level]["f1"] for level in LEVELS} | {
-            "ParseRate": result["ParseRate"]
-        }
-        for file, content in ((output, result), (output.with_name(FINAL_METRICS), final)):
-            with finished(file) as path:
-                path.write_text(json.dumps(content, indent=2) + "\n")
-    if arguments.report:
+    unanswered = unanswered_share(statuses)
+    kept_metrics = not files.write_metrics(result, unanswered)
+    kept_report = files.keeps_report(unanswered)
+    if files.report and not kept_report:
         from sceneparser_eval.report.page import write_report
 
-        write_report(answers, rules, arguments.report)
-    return result
+        write_report(answers, rules, files.report)
+    return Scored(result, kept_metrics or kept_report)

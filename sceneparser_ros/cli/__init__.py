@@ -15,7 +15,9 @@ from sceneparser_ros.cli.common import (
 
 def main(argv: Sequence[str] | None = None) -> int:
     program = argparse.ArgumentParser(
-        prog="sceneparser", description="Find objects, their parts, and where to act on each."
+        prog="sceneparser",
+        description="Find objects, their parts, and where to act on each.",
+        allow_abbrev=False,
     )
     command = subcommands(program, "sceneparser_ros.cli")
     parse = command(
@@ -30,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parse.add_argument("--out", type=Path, metavar="FILE", help="write the JSON lines here")
     parse.add_argument("--overlay", type=Path, metavar="DIR", help="draw each frame's result here")
     parse.add_argument("--tree", action="store_true", help="show trees even when piped")
-    parse.add_argument("--raw", action="store_true", help="add the model's raw answers to the JSON")
+    parse.add_argument("--raw", action="store_true", help="add the model's raw answers")
     parse.add_argument("--out-bag", type=Path, metavar="DIR", help="also write a ROS 2 bag")
     add_recording_arguments(parse)
     add_model_arguments(parse)

@@ -16,6 +16,7 @@ from sceneparser_ros.errors import SceneParserError
 from sceneparser_ros.parsers.settings import Checked, Settings
 from sceneparser_ros.pipeline.options import Options
 from sceneparser_ros.sensors.selection import Selection
+from sceneparser_ros.signals import Stopped
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -40,7 +41,9 @@ def subcommands(
     commands = program.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, function: str, summary: str, about: str = "") -> argparse.ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=about or summary)
+        added = commands.add_parser(
+            name, help=summary, description=about or summary, allow_abbrev=False
+        )
         added.set_defaults(command=f"{package}.{function}")
         return added
 
@@ -71,10 +74,14 @@ def add_target_argument(command: argparse.ArgumentParser) -> None:
     command.add_argument("--target", action="append", default=[], metavar="NAME", help=about)
 
 
+def flag_of(name: str) -> str:
+    return "--frame" if name == "target_frame" else f"--{name.replace('_', '-')}"
+
+
 def _add_fields(group: Any, fields: type[Checked]) -> None:
     for name, field in fields.model_fields.items():
         group.add_argument(
-            "--frame" if name == "target_frame" else f"--{name.replace('_', '-')}",
+            flag_of(name),
             dest=name,
             type=type(field.default),
             default=field.default,
@@ -133,5 +140,7 @@ def run(program: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     except (SceneParserError, OSError) as error:
         print(f"{program.prog}: {error}", file=sys.stderr)
         return 2
+    except Stopped as stop:
+        return stop.exit_status
     except KeyboardInterrupt:
         return 130

@@ -1,8 +1,8 @@
-"""Where `parse` and `draw` put each scene."""
+"""Where `parse` puts each scene, beside its overlays."""
 
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
@@ -10,12 +10,14 @@ from typing import Protocol
 import numpy as np
 from PIL import Image
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import finished
+from sceneparser_ros.cli.overlays import JPEG_OPTIONS
+from sceneparser_ros.cli.text_formats import TextFormat
 from sceneparser_ros.hierarchy import Scene
 from sceneparser_ros.overlay import draw_scene
 from sceneparser_ros.parsers.base import Rgb
 from sceneparser_ros.sensors.frames import Frame
+
+SCENES = TextFormat("scenes", rb'\{[^\n]*"status": ?"[^\n]*"stats": ?\{', (".jsonl", ".json"))
 
 
 class Output(Protocol):
@@ -28,34 +30,8 @@ def json_line(scene: Scene, raw: bool) -> str:
 
 def _jpeg(rgb: Rgb, scene: Scene) -> bytes:
     file = io.BytesIO()
-    Image.fromarray(draw_scene(rgb, scene)).save(file, "JPEG", quality=92, subsampling=0)
+    Image.fromarray(draw_scene(rgb, scene)).save(file, "JPEG", **JPEG_OPTIONS)
     return file.getvalue()
-
-
-class Overlays:
-    """Names each picture after its source, and never lets two share a name."""
-
-    def __init__(self, folder: Path, sources: Sequence[Path]) -> None:
-        if folder.resolve() in {parent.resolve() for parent in {s.parent for s in sources}}:
-            raise InputError(f"{folder} holds inputs, which overlays could overwrite")
-        folder.mkdir(parents=True, exist_ok=True)
-        self._folder = folder
-        self._used: dict[str, int] = {}
-
-    def __call__(self, frame: Frame, scene: Scene) -> None:
-        if frame.rgb is None:
-            return
-        name = stem = Path(str(frame.image_path)).absolute().stem
-        if frame.stamp_ns is None:
-            while name in self._used:
-                self._used[stem] += 1
-                name = f"{stem}_{self._used[stem]}"
-            self._used[name] = 1
-        else:
-            self._used[f"{stem}/"] = number = self._used.get(f"{stem}/", -1) + 1
-            name = f"{stem}.{number:06}"
-        with finished(self._folder / f"{name}.jpg") as path:
-            path.write_bytes(_jpeg(frame.rgb, scene))
 
 
 @contextmanager

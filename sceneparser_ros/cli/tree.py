@@ -14,7 +14,7 @@ def _line(name: str, style: str, score: float, place: Sequence[float]) -> Text:
     return Text.assemble((name, style), (f"  {score:.2f}  [{numbers}]", "dim"))
 
 
-def scene_tree(scene: Scene) -> Tree:
+def scene_tree(scene: Scene, *, raw: bool = False) -> Tree:
     when = "" if scene.stamp_ns is None else f" at {scene.stamp_ns / 1e9:.3f} s"
     facts = f"  {scene.width}x{scene.height}, {scene.model}, {scene.stats.latency_ms:.0f} ms"
     tree = Tree(Text.assemble((f"{scene.image_path}{when}", "bold"), (facts, "dim")))
@@ -36,4 +36,7 @@ def scene_tree(scene: Scene) -> Tree:
     notes = [f"no 3D: {scene.no_3d}"] if scene.no_3d else []
     for note in notes + [f"dropped {what}" for what in scene.dropped]:
         tree.add(Text(note, "dim"))
+    if raw:
+        for text in filter(None, scene.texts):
+            tree.add(Text(f"answer: {text}", "dim"))
     return tree

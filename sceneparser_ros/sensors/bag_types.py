@@ -1,7 +1,8 @@
 """Making ROS 2 messages, ours included, and writing them to a bag, without ROS."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,6 +14,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from sceneparser_ros.errors import InputError
+from sceneparser_ros.signals import stoppable, uninterrupted
 
 _PACKAGE = Path(__file__).parents[1]
 # Where the .msg files are in a wheel, a checkout and a colcon install, whose depth varies: Humble
@@ -64,19 +66,48 @@ def _value(node: Nodetype, detail: Any, given: Any) -> Any:
     )
 
 
+def bag_files(path: Path, *, sqlite: bool = False) -> list[Path]:
+    """What `bag_writer` puts in its folder."""
+    return [path / "metadata.yaml", path / f"{path.name}.{'db3' if sqlite else 'mcap'}"]
+
+
+def refuse_existing_bag(path: Path) -> None:
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists, and a bag is never overwritten")
+
+
 @contextmanager
 def bag_writer(path: Path, *, sqlite: bool = False) -> Iterator[Write]:
-    """A ROS 2 bag folder that carries its message definitions, so that any viewer opens it."""
-    if path.exists():
-        raise InputError(f"{path} exists, and a bag is never overwritten")
-    store, links = ros2_types(), {}
-    plugin = StoragePlugin.SQLITE3 if sqlite else StoragePlugin.MCAP
-    with Writer(path, version=8, storage_plugin=plugin) as writer:
+    """A ROS 2 bag folder that carries its message definitions, so that any viewer opens it.
 
-        def write(topic: str, time_ns: int, message: Any) -> None:
-            kind = message.__msgtype__
+    After an error or a stop signal, the bag is whole and holds the messages written so far.
+    If there were none, it is removed, so that it does not stand in the next try's way.
+    """
+    refuse_existing_bag(path)
+    store = ros2_types()
+    links = {}
+    plugin = StoragePlugin.SQLITE3 if sqlite else StoragePlugin.MCAP
+    writer = Writer(path, version=8, storage_plugin=plugin)
+
+    def write(topic: str, time_ns: int, message: Any) -> None:
+        kind = message.__msgtype__
+        data = store.serialize_cdr(message, kind)
+        with uninterrupted():
             if topic not in links:
                 links[topic] = writer.add_connection(topic, kind, typestore=store)
-            writer.write(links[topic], time_ns, store.serialize_cdr(message, kind))
+            writer.write(links[topic], time_ns, data)
 
+    def close(error_type: type[BaseException] | None, *_: object) -> None:
+        with uninterrupted():
+            writer.close()  # as a context manager, it would leave no index after an error
+            if error_type and not links:
+                for file in bag_files(path, sqlite=sqlite):
+                    file.unlink()
+                with suppress(OSError):  # another output may lie in the folder
+                    path.rmdir()
+
+    with stoppable(), ExitStack() as stack:
+        with uninterrupted():
+            writer.open()
+            stack.push(close)
         yield write

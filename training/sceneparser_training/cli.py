@@ -30,7 +30,9 @@ _SKIP: dict[str, Any] = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    program = argparse.ArgumentParser(prog="sceneparser-train", description="Fit a parser.")
+    program = argparse.ArgumentParser(
+        prog="sceneparser-train", description="Fit a parser.", allow_abbrev=False
+    )
     add_command = subcommands(program, "sceneparser_training")
 
     def command(name: str, function: str, summary: str) -> argparse.ArgumentParser:

@@ -4,41 +4,61 @@ import argparse
 import os
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 
 import msgspec
 
 from sceneparser_eval.annotations import Annotation
 from sceneparser_eval.asking import Sample
-from sceneparser_eval.journal import Entry
+from sceneparser_eval.formats import ANSWERS
+from sceneparser_eval.journal import ANSWER_FILE, Entry, journal_files
 from sceneparser_eval.lines import read_lines
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.output import show
 from sceneparser_eval.paths import Paths
 from sceneparser_eval.rows import WrittenRow, predicted_tree, true_tree
 from sceneparser_eval.runner import run_samples, status_of
-from sceneparser_eval.score_command import checked_outputs, score_file
-from sceneparser_ros.files import finished
+from sceneparser_eval.score_command import score_file
+from sceneparser_eval.score_files import ScoreFiles
+from sceneparser_ros.cli.input_files import input_files
+from sceneparser_ros.cli.result_lines import FAILURES, result_lines
 from sceneparser_ros.protocol import prompts
 
 
 def run_command(arguments: argparse.Namespace) -> int:
     source, level = arguments.annotations, arguments.level
-    checked_outputs(arguments.out, arguments.report, [*filter(None, [source, arguments.stitch])])
+    _checked_outputs(arguments.out, arguments)
     annotations = list(islice(read_lines(source, Annotation), arguments.limit))
     paths = Paths.of(source, arguments.root)
     samples = [Sample(paths.find(a.image_path), questions_of(a, level)) for a in annotations]
     run = run_samples(samples, f"{source.stem}-{level}", arguments)
     if run is None:
         return 0
-    answers, encode = run.folder / "answer.jsonl", msgspec.json.Encoder().encode_lines
-    with finished(answers) as path, path.open("wb") as file:
+    files = _checked_outputs(run.folder, arguments)  # a default folder is known only now
+    encode = msgspec.json.Encoder().encode
+    with result_lines(run.folder / ANSWER_FILE, ("image_path", "category")) as lines:
         for annotation, sample, entry in zip(annotations, samples, run.entries, strict=True):
-            file.write(encode(answer_rows(annotation, sample, entry, paths, run.model)))
+            for row in answer_rows(annotation, sample, entry, paths, run.model):
+                lines.write(encode(row), failed=row.status in FAILURES)
+    if lines.kept_earlier:
+        files = ScoreFiles(None, None)  # the earlier scores go with the earlier answers
     filtered = not arguments.keep_placeholders
     rules = Rules(level, filtered, filtered, arguments.paper_rules)
-    result = score_file(answers, rules, arguments, run.folder)
-    show(result | {"questions": run.statuses()}, arguments.json)
-    return run.exit_status()
+    scored = score_file(lines.path, rules, files, ablations=arguments.ablations)
+    show(scored.result | {"questions": run.statuses()}, arguments.json)
+    return int(lines.kept_earlier or scored.kept_earlier or run.exit_status())
+
+
+def _checked_outputs(folder: Path | None, arguments: argparse.Namespace) -> ScoreFiles:
+    inputs = input_files([arguments.annotations, arguments.stitch], arguments.model)
+    if folder is None:
+        files = ScoreFiles(None, arguments.report)
+        files.check(inputs)
+        return files
+    files = ScoreFiles(folder / "metrics.json", arguments.report)
+    files.check(inputs, [folder / ANSWER_FILE, *journal_files(folder)])
+    ANSWERS.check(folder / ANSWER_FILE)
+    return files
 
 
 def questions_of(annotation: Annotation, level: str) -> list[str | None]:

@@ -10,10 +10,10 @@ import numpy as np
 
 from sceneparser_eval.standin.tabletop import HEIGHT, WIDTH, Tabletop, tabletops
 from sceneparser_ros.boxes import centre, contains, intersection
-from sceneparser_ros.files import finished
 from sceneparser_ros.pipeline.messages import header_message
 from sceneparser_ros.sensors.bag_types import bag_writer, make
 from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.signals import uninterrupted
 
 RATE = 30
 _MIDDLE = np.array([WIDTH, HEIGHT]) / 2
@@ -75,17 +75,14 @@ def moving(motion: str, frames: int, seed: int) -> Iterator[Tabletop]:
 
 def write_moving(out: Path, motion: str, frames: int, seed: int) -> None:
     """Write the bag `out`, and in it `annotations.jsonl` with a line for each frame."""
-    labels = []
-    with bag_writer(out) as write:
+    # The lines are written in place, so that they match the bag even if it is interrupted.
+    with bag_writer(out) as write, (out / "annotations.jsonl").open("wb") as labels:
         for number, scene in enumerate(moving(motion, frames, seed)):
             stamp = 10**9 + number * 10**9 // RATE
             header = header_message(make, Frame(None, stamp_ns=stamp, frame_id="camera"))
             shape = {"height": HEIGHT, "width": WIDTH, "step": 3 * WIDTH, "encoding": "rgb8"}
-            write(
-                "/image",
-                stamp,
-                make("sensor_msgs/Image", header=header, data=scene.draw().ravel(), **shape),
-            )
-            labels.append(msgspec.structs.replace(scene.annotation(), stamp_ns=stamp))
-    with finished(out / "annotations.jsonl") as file:
-        file.write_bytes(msgspec.json.Encoder().encode_lines(labels))
+            image = make("sensor_msgs/Image", header=header, data=scene.draw().ravel(), **shape)
+            label = msgspec.structs.replace(scene.annotation(), stamp_ns=stamp)
+            with uninterrupted():
+                write("/image", stamp, image)
+                labels.write(msgspec.json.encode(label) + b"\n")

@@ -1,6 +1,7 @@
 """Flat 640x480 drawings of objects on a table, with exact labels."""
 
 import math
+import os
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from sceneparser_eval.annotations import AffordanceLabel, Annotation, ObjectLabel, PartLabel
 from sceneparser_eval.standin.shapes import KINDS, LYING, UNSEEN, Shape
 from sceneparser_ros.boxes import centre, intersection
+from sceneparser_ros.errors import InputError
 from sceneparser_ros.files import finished
 from sceneparser_ros.hierarchy import Box
 from sceneparser_ros.parsers.base import Rgb
@@ -136,6 +138,9 @@ def write_tabletops(
     kinds: Sequence[str] = tuple(KINDS),
 ) -> Path:
     """Write `images/` and `annotations.jsonl`. With several frames, the camera sways."""
+    for taken in (out / "images", out / "annotations.jsonl"):
+        if os.path.lexists(taken):
+            raise InputError(f"{taken} exists, and is never overwritten")
     (out / "images").mkdir(parents=True)
     labels = []
     for number, scene in zip(

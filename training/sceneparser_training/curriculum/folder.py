@@ -11,16 +11,24 @@ from typing import Any
 from safetensors import SafetensorError
 
 from sceneparser_eval.processes import Processes
+from sceneparser_ros.cli.input_files import BAG_SUFFIXES, input_files
+from sceneparser_ros.cli.text_formats import TextFormat
 from sceneparser_ros.errors import InputError
 from sceneparser_ros.files import finished, sync
+from sceneparser_ros.sensors.images import IMAGE_SUFFIXES
+from sceneparser_ros.sensors.videos import VIDEO_SUFFIXES
 
 FORMAT = 1
-_OURS = re.compile(r"(run\.json|logs|final|deleted(?=\.)|(stage|checkpoint)-\d+)(\.partial)?")
+_OURS = re.compile(r"(logs|final(\.replaced)?|deleted(?=\.)|(stage|checkpoint)-\d+)(\.partial)?")
+_RECORD = TextFormat("a training run's record", rb'\{\s*"format": .*"processes": \d', (".json",))
+_MEDIA = IMAGE_SUFFIXES | VIDEO_SUFFIXES | BAG_SUFFIXES
+_WEIGHTS = {".safetensors", ".pt"}
 
 
 class RunFolder:
     def __init__(self, path: Path, identity: dict[str, Any], processes: Processes) -> None:
         self.path, self.final, self._processes = path, path / "final", processes
+        self._replaced = path / "final.replaced"
         self._identity = {"format": FORMAT} | identity | {"processes": processes.count}
 
     def checkpoints(self) -> dict[int, Path]:
@@ -57,20 +65,40 @@ class RunFolder:
         return done
 
     def _prepare(self, inputs: Mapping[str, Path | None], overwrite: bool) -> int:
+        record = self.path / "run.json"
         entries = [entry for entry in self.path.glob("*") if _OURS.fullmatch(entry.name)]
+        places = [entry.resolve() for entry in (record, *entries)]
         for what, path in inputs.items():
-            if path and any(path.resolve().is_relative_to(entry.resolve()) for entry in entries):
-                raise InputError(f"{self.path} holds {what}; change --out")
+            for file in input_files([path], path):
+                if any(file.resolve().is_relative_to(place) for place in places):
+                    raise InputError(f"{self.path} holds {what}; change --out")
+        _RECORD.check(record)
+        folders = [entry for entry in entries if entry.name != "logs"]
+        for folder in folders:
+            _refuse_foreign(folder, recorded=record.exists())
         held = "a finished run" if self.final.exists() else self._difference()
+        if not held and folders and not record.exists():
+            held = "a model that this command did not write"
         if held and not overwrite:
             raise InputError(
                 f"{self.path} holds {held}. For a new run, change --out or pass --overwrite"
             )
-        for entry in entries if overwrite else ():
-            _remove(entry)
-        with finished(self.path / "run.json") as path:
+        if overwrite:
+            self._clear(folders, recorded=record.exists())
+        with finished(record) as path:
             path.write_text(json.dumps(self._identity, indent=1))
         return max(self.checkpoints(), default=0)
+
+    def _clear(self, folders: list[Path], *, recorded: bool) -> None:
+        doomed = set(folders) - {self._replaced}
+        if recorded:
+            doomed.update(self.path.glob("logs/events.out.tfevents.*"))  # all that is ours there
+        if recorded and self.final.exists():
+            # The new run may fail, so the earlier model stays until there is another.
+            _remove(self._replaced)
+            self.final.rename(self._replaced)
+        for entry in doomed:
+            _remove(entry)
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
@@ -86,6 +114,8 @@ class RunFolder:
                 sync(file)
             _remove(self.path / name)
             partial.rename(self.path / name)
+            if name == self.final.name:
+                _remove(self._replaced)
 
         self._processes.first(start)
         try:
@@ -100,6 +130,17 @@ class RunFolder:
         for steps, path in self.checkpoints().items():
             if steps < before and not self._processes.rank:
                 _remove(path)
+
+
+def _refuse_foreign(entry: Path, *, recorded: bool) -> None:
+    """Training deletes folders of this name, so one must hold a model and nothing of the user's."""
+    files = [file for file in (entry, *entry.rglob("*")) if file.is_file()]
+    for file in files:
+        if file.suffix.lower() in _MEDIA:
+            raise InputError(f"training did not write {file}, and would delete it; change --out")
+    is_model = any(file.suffix in _WEIGHTS or file.name == "config.json" for file in files)
+    if files and not (recorded or is_model):
+        raise InputError(f"training did not write {entry}, and would delete it; change --out")
 
 
 def _remove(entry: Path) -> None:

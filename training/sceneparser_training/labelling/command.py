@@ -14,11 +14,17 @@ import torch
 from PIL import Image
 
 from sceneparser_eval.annotations import AffordanceLabel, Annotation, ObjectLabel, PartLabel
+from sceneparser_eval.formats import ANNOTATIONS
 from sceneparser_eval.output import show
 from sceneparser_eval.processes import Processes, processes
 from sceneparser_ros.cli.common import progress_bar, selection_of
+from sceneparser_ros.cli.input_files import input_files
+from sceneparser_ros.cli.pictures import refuse_foreign_picture
+from sceneparser_ros.cli.result_lines import result_lines
+from sceneparser_ros.cli.text_formats import TextFormat
+from sceneparser_ros.cli.unused_flags import refuse_unused_flags
 from sceneparser_ros.errors import InputError, ModelError, NonsenseError
-from sceneparser_ros.files import finished, refuse_overwriting
+from sceneparser_ros.files import refuse_clashes, refuse_overwriting
 from sceneparser_ros.hierarchy import Box
 from sceneparser_ros.parsers.base import Request
 from sceneparser_ros.pipeline.options import Options
@@ -28,13 +34,14 @@ from sceneparser_ros.sensors.selection import Selection
 from sceneparser_training.devices import claim_device
 from sceneparser_training.labelling.crew import assemble
 from sceneparser_training.labelling.engine import Engine, Thing
-from sceneparser_training.labelling.sheets import write_sheets
+from sceneparser_training.labelling.sheets import earlier_sheets, is_sheet, write_sheets
 from sceneparser_training.labelling.store import Store, digest
 from sceneparser_training.names import read_names
 
 log = logging.getLogger(__name__)
 
 _LEFT_OUT = "image: unreadable, or answered with nonsense"
+_REPORT = TextFormat("a labelling report", rb'\{\s*"kept":', (".json",))
 
 
 class _Labels(msgspec.Struct):
@@ -51,10 +58,8 @@ class _Line(Annotation, omit_defaults=True):
 def label(arguments: argparse.Namespace) -> int:
     out, files, names = arguments.out, list_files(arguments.inputs), read_names(arguments.names)
     store, selection = Store(out), replace(selection_of(arguments), depth_topic="none")
-    for written in (out, store.folder / "report.json", *store.folder.glob("sheet-*.jpg")):
-        refuse_overwriting(written, [*files, *filter(None, [arguments.names])])
-    if out.exists() and not arguments.overwrite:
-        raise InputError(f"{out} exists, and may hold corrections; pass --overwrite to replace it")
+    refuse_unused_flags(arguments, files)
+    _check_outputs(arguments, files, store)
     lines: dict[tuple[int, int], _Line] = {}
     removed: Counter[str] = Counter()
     with processes() as here, progress_bar(hidden=here.rank > 0) as progress:
@@ -88,6 +93,20 @@ def label(arguments: argparse.Namespace) -> int:
         raise InputError("no image could be labelled")
     _finish(ordered, removed, out, store)
     return int(_LEFT_OUT in removed)
+
+
+def _check_outputs(arguments: argparse.Namespace, files: Sequence[Path], store: Store) -> None:
+    out = arguments.out
+    report = store.folder / "report.json"
+    sheets = earlier_sheets(store)
+    refuse_overwriting([out, report, *sheets], input_files([*files, arguments.names]))
+    refuse_clashes([out, report], [store.folder])
+    ANNOTATIONS.check(out)
+    _REPORT.check(report)
+    for sheet in sheets:
+        refuse_foreign_picture(sheet, is_sheet)
+    if out.exists() and not arguments.overwrite:
+        raise InputError(f"{out} exists, and may hold corrections; pass --overwrite to replace it")
 
 
 def _share(
@@ -133,8 +152,12 @@ def _object(thing: Thing, store: Store, prefix: str) -> ObjectLabel:
 
 
 def _finish(lines: list[_Line], removed: Counter[str], out: Path, store: Store) -> None:
-    with finished(out) as path:
-        path.write_bytes(msgspec.json.Encoder().encode_lines(lines))
+    with result_lines(out, ("image_path", "stamp_ns")) as written:
+        written.any_failed = _LEFT_OUT in removed
+        for line in lines:
+            written.write(msgspec.json.encode(line))
+    if written.kept_earlier:
+        return  # and so are its report and sheets
     objects = [item for line in lines for item in line.objects or ()]
     parts = [part for item in objects for part in item.parts or ()]
     points = sum(len(part.affordances or ()) for part in parts)

@@ -8,19 +8,33 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from sceneparser_eval.annotations import Annotation, as_object
+from sceneparser_ros.errors import InputError
 from sceneparser_ros.hierarchy import Scene
 from sceneparser_ros.overlay import draw_scene
 from sceneparser_ros.protocol.answers import to_nodes, to_objects
-from sceneparser_ros.sensors.images import read_image
+from sceneparser_ros.sensors.images import open_image, read_image
 from sceneparser_training.labelling.store import Store
 
 _TILE, _CAPTION = (480, 360), 16
 _COLUMNS, _EACH, _MOST = 4, 24, 10
 
 
+def earlier_sheets(store: Store) -> list[Path]:
+    return sorted(store.folder.glob("sheet-[0-9][0-9].jpg"))
+
+
+def is_sheet(path: Path) -> bool:
+    """By its size, which is a whole number of captioned tiles."""
+    try:
+        with open_image(path) as image:
+            return image.width % _TILE[0] == 0 and image.height % (_TILE[1] + _CAPTION) == 0
+    except InputError:
+        return False
+
+
 def write_sheets(annotations: Sequence[Annotation], root: Path, store: Store) -> None:
     """Of every image, or of an even sample of a large set. Captions give the line."""
-    for old in store.folder.glob("sheet-*.jpg"):
+    for old in earlier_sheets(store):
         old.unlink()
     lines = list(enumerate(annotations, 1))[:: math.ceil(len(annotations) / (_EACH * _MOST))]
     width, height = _TILE[0], _TILE[1] + _CAPTION

@@ -6,13 +6,15 @@ import logging
 import torch
 
 from sceneparser_eval.output import show
+from sceneparser_ros.cli.input_files import input_files
 from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import refuse_overwriting
-from sceneparser_ros.parsers.builtin.knowledge import Knowledge
+from sceneparser_ros.files import refuse_clashes, refuse_overwriting
+from sceneparser_ros.parsers.builtin.knowledge import WEIGHTS, Knowledge
 from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED
 from sceneparser_ros.parsers.builtin.view import Networks
 from sceneparser_ros.parsers.devices import pick_device
 from sceneparser_ros.parsers.loading import BUILTIN, model_folder
+from sceneparser_ros.signals import uninterrupted
 from sceneparser_training.examples import checked
 from sceneparser_training.names import read_names
 from sceneparser_training.teaching.lesson import Lesson
@@ -26,9 +28,11 @@ log = logging.getLogger(__name__)
 def teach(arguments: argparse.Namespace) -> None:
     out, base, names = arguments.out, arguments.base, read_names(arguments.names)
     base_folder = None if base == "none" else SHIPPED if base == BUILTIN else model_folder(base)
-    inputs = [*arguments.annotations, arguments.names, base_folder and base_folder / MANIFEST]
-    refuse_overwriting(out / MANIFEST, filter(None, inputs))
-    if (out / MANIFEST).exists() and not arguments.overwrite:
+    written = [out / MANIFEST, out / WEIGHTS]
+    inputs = input_files([*arguments.annotations, arguments.names], base_folder)
+    refuse_overwriting(written, inputs)
+    refuse_clashes(written)
+    if any(file.exists() for file in written) and not arguments.overwrite:
         raise InputError(f"{out} already holds a model; pass --overwrite to replace it")
     if (out / "config.json").exists():
         raise InputError(f"{out} holds a checkpoint; change --out")
@@ -38,12 +42,14 @@ def teach(arguments: argparse.Namespace) -> None:
     examples = checked(labelled, bool(arguments.skip_bad_lines))
     if not any(example.annotation.objects for example in examples):
         raise InputError("the annotations hold no object")
+    refuse_overwriting(written, (example.image for example in examples))
     known = Knowledge.load(base_folder) if base_folder else Knowledge()
     out.mkdir(parents=True, exist_ok=True)  # now, so that an unwritable place costs no work
     networks = Networks(pick_device(arguments.device))
     lesson = Lesson(known, examples, Studio(networks), arguments.folds)
     lesson.teach(names)
     known.manifest.credit = "; ".join(filter(None, [known.manifest.credit, arguments.credit]))
-    known.save(out)
+    with uninterrupted():  # its two files must be of one lesson
+        known.save(out)
     show(dict(sorted(lesson.scores.items())), arguments.json)
     log.info("the model is in %s", out)
