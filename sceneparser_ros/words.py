@@ -81,3 +81,8 @@ def matching_objects(word: str, names: Collection[str]) -> list[str]:
             if found := [name for name in names if same(name) == same(form)]:
                 return found
     return []
+
+
+def same_object(a: str, b: str) -> bool:
+    """Whether two names differ only as synonyms, in number or in case."""
+    return bool(matching_objects(a, [b]) or matching_objects(b, [a]))

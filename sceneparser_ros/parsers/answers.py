@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from sceneparser_ros.hierarchy import Answer, Box, Scene, Stats
+from sceneparser_ros.hierarchy import Answer, Scene, Stats
+from sceneparser_ros.parsers.repeats import merge_repeats
 from sceneparser_ros.protocol.answers import to_objects
 from sceneparser_ros.protocol.coordinates import Size
 from sceneparser_ros.protocol.grammar import Node
@@ -30,17 +31,34 @@ def failed_answer(error: object, text: str = "") -> Answer:
 
 
 def scene_from(
-    questions: Sequence[str | None], answers: Sequence[Answer], stats: Stats | None = None
+    questions: Sequence[str | None],
+    answers: Sequence[Answer],
+    stats: Stats | None = None,
+    size: Size = (0, 0),
 ) -> Scene:
-    """The frame fails with any answer, and also if an unfinished one would leave it empty."""
-    scene = Scene(answers=list(answers), stats=stats or Stats())
-    boxes: set[Box] = set()  # two targets can be names for one thing
+    """The scene of a language model's answers. With the image's size, near repeats merge too.
+
+    An answer that broke off before any object says nothing about the frame, which then fails.
+    """
+    scene = join_answers(questions, answers, size)
+    scene.stats = stats or Stats()
+    if scene.status == "truncated" and not scene.objects:
+        scene.status = "failed"
+    return scene
+
+
+def join_answers(questions: Sequence[str | None], answers: Sequence[Answer], size: Size) -> Scene:
+    """Each target keeps the objects that it has when asked alone, even if another has them too.
+
+    Only two words for one kind, such as cup and mug, list an object once. The frame fails with
+    any answer, since a model that writes nonsense for one target may be wrong about the others.
+    """
+    scene = Scene(answers=list(answers))
     for target, answer in zip(questions, answers, strict=True):
-        scene.objects += without_placeholders([o for o in answer.objects if o.bbox not in boxes])
-        boxes |= {item.bbox for item in answer.objects}
         if answer.status != "ok" and scene.status != "failed":
             scene.status = answer.status
             scene.error = f"{target}: {answer.error}" if target else answer.error
-    if scene.status == "failed" or (scene.status == "truncated" and not scene.objects):
-        scene.status, scene.objects = "failed", []
+    if scene.status != "failed":
+        objects = [item for answer in answers for item in answer.objects]
+        scene.objects = merge_repeats(without_placeholders(objects), size)
     return scene

@@ -96,7 +96,8 @@ class RemoteParser(Parser):
             scenes = []
             for request, futures in zip(requests, asked, strict=True):
                 answers, tokens = zip(*(future.result() for future in futures), strict=True)
-                scenes.append(scene_from(request.questions, answers, Stats(tokens=sum(tokens))))
+                stats = Stats(tokens=sum(tokens))
+                scenes.append(scene_from(request.questions, answers, stats, request.size))
             return scenes
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

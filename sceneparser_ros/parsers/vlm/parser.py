@@ -106,7 +106,7 @@ class VlmParser(Parser):
         tokens = sum(len(transcript.tokens) for transcript in transcripts)
         stats = Stats(tokens=tokens, passes=max(lane.passes for lane in job.lanes))
         answers = [self._answer(transcript, request.size) for transcript in transcripts]
-        return scene_from(request.questions, answers, stats)
+        return scene_from(request.questions, answers, stats, request.size)
 
     def _answer(self, transcript: Transcript, size: Size) -> Answer:
         text = self.engine.vocabulary.decode(transcript.tokens)
