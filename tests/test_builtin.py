@@ -86,3 +86,15 @@ def test_doors_have_handles_and_a_drawer_is_a_wide_one(builtin):
     assert l3_f1(pairs) > 0.2
     drawers = builtin.parse(rgb, ["Drawers"]).objects
     assert all(x2 - x1 > y2 - y1 for x1, y1, x2, y2 in (item.bbox for item in drawers))
+
+
+@needs_photos
+def test_a_target_has_the_same_objects_whatever_is_asked_with_it(builtin):
+    lines = json_lines((PHOTOS / "doors/teach.jsonl").read_text())
+    rgb = read_image(PHOTOS / "doors" / lines[0]["image_path"])
+    targets = ["cabinet door", "drawer", "cabinet"]
+    alone = {target: builtin.parse(rgb, [target]).objects for target in targets}
+    assert alone["drawer"]
+    for order in (targets, targets[::-1]):
+        together = builtin.parse(rgb, order).objects
+        assert {t: [item for item in together if item.name == t] for t in targets} == alone

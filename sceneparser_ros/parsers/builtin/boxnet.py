@@ -22,7 +22,7 @@ CHANNELS = (512, 1024, 2048, 1536)  # DETR's backbone at strides 8, 16 and 32, a
 LEAST_OBJECT, LEAST_PART = 0.34, 0.28
 _WIDE, _FINE = 96, 48
 _UNITS = (3, 2)  # cells that an object's and a part's box is measured in
-_MOST_CELLS = 1500
+_VOTING_CELLS = 1500  # or all that are sure enough to start a box, if those are more
 
 
 class Cells(NamedTuple):
@@ -96,11 +96,11 @@ def overlaps(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return shared, areas(a) + areas(b) - shared
 
 
-def _boxes(
-    cells: Cells, least: float, image: Image.Image, refiner: Any
-) -> list[tuple[float, Box, Tensor]]:
-    """Score, box and class chances. A box is the mean of the cells that agree with the surest."""
-    scores, order = cells.logits.sigmoid().topk(min(_MOST_CELLS, len(cells.logits)))
+def peaks(cells: Cells, least: float) -> list[tuple[float, Tensor, Tensor]]:
+    """NMS with box voting: each score, box [4] as fractions, and class chances [classes]."""
+    scores = cells.logits.sigmoid()
+    count = max(_VOTING_CELLS, int((scores > least).sum()))
+    scores, order = scores.topk(min(count, len(scores)))
     order, scores = order[scores > least / 3], scores[scores > least / 3].cpu()
     boxes, classes = cells.boxes[order].cpu(), cells.classes[order].softmax(1).cpu()
     free, sizes, found = scores > least, areas(boxes), []
@@ -110,6 +110,14 @@ def _boxes(
         votes = F.normalize(scores**2 * (shared > 0.55 * union), 1, 0)
         found.append((float(scores[best]), votes @ boxes, votes @ classes))
         free &= (shared < 0.3 * union) & (shared < 0.7 * sizes.minimum(sizes[best]))
+    return found
+
+
+def _boxes(
+    cells: Cells, least: float, image: Image.Image, refiner: Any
+) -> list[tuple[float, Box, Tensor]]:
+    """The peaks, refined and in pixels."""
+    found = peaks(cells, least)
     if not found:
         return []
     refined = refiner.refined(small_pixels(image), torch.stack([box for _, box, _ in found]))
@@ -117,13 +125,39 @@ def _boxes(
     return [(s, tuple(box), c) for (s, _, c), box in zip(found, pixels, strict=True) if area(box)]
 
 
+class Outputs(NamedTuple):
+    """What a net makes of one image."""
+
+    objects: Cells
+    detections: list[Detection]
+
+
+def outputs_of(net: BoxNet, described: Net, view: View) -> Outputs:
+    """The net runs once for a view, however many targets ask."""
+    if net not in view.net_outputs:
+        cells = _run(net, maps_of(view))
+        view.net_outputs[net] = Outputs(cells[0], _decode(net, described, cells, view.image))
+    outputs: Outputs = view.net_outputs[net]
+    return outputs
+
+
 def detections(
     net: BoxNet, described: Net, maps: Sequence[Tensor], image: Image.Image
 ) -> list[Detection]:
-    """A part belongs to the smallest object around its centre that has such parts."""
+    return _decode(net, described, _run(net, maps), image)
+
+
+def _run(net: BoxNet, maps: Sequence[Tensor]) -> list[Cells]:
     device, dtype = maps[0].device, maps[0].dtype
     with torch.autocast(device.type, dtype, dtype != torch.float32):
-        outputs = net.to(device)(maps)
+        cells: list[Cells] = net.to(device)(maps)
+    return cells
+
+
+def _decode(
+    net: BoxNet, described: Net, outputs: Sequence[Cells], image: Image.Image
+) -> list[Detection]:
+    """A part belongs to the smallest object around its centre that has such parts."""
     objects = _boxes(outputs[0], LEAST_OBJECT, image, net.refiners[0])
     if not objects:
         return []

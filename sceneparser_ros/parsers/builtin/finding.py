@@ -7,7 +7,7 @@ import torch
 from sceneparser_ros.boxes import area, iou
 from sceneparser_ros.hierarchy import Part
 from sceneparser_ros.parsers.builtin import finders
-from sceneparser_ros.parsers.builtin.boxnet import detections, maps_of
+from sceneparser_ros.parsers.builtin.boxnet import outputs_of
 from sceneparser_ros.parsers.builtin.coco import COCO
 from sceneparser_ros.parsers.builtin.finders import Detection
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
@@ -36,7 +36,7 @@ def find(known: Knowledge, view: View, wanted: Collection[str] = ()) -> list[Det
     for net, described in reversed(list(zip(known.nets, manifest.nets, strict=True))):
         drawers = "drawer" in wanted and "cabinet door" in described.objects
         if drawers or any(map(sought, described.objects)):
-            seen = detections(net, described, maps_of(view), view.image)
+            seen = list(outputs_of(net, described, view).detections)
             seen += [
                 d._replace(name="drawer") for d in seen if drawers and is_drawer(d.name, d.box)
             ]

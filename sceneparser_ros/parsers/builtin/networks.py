@@ -38,8 +38,8 @@ def normalised(image: Image.Image, device: torch.device, dtype: torch.dtype) -> 
     return pixels.to(dtype)[None].permute(0, 3, 1, 2)
 
 
-def detr_size(image: Image.Image) -> Image.Image:
-    scale = min(SHORT_SIDE / min(image.size), LONG_SIDE / max(image.size))
+def detr_size(image: Image.Image, resolution: float = 1.0) -> Image.Image:
+    scale = resolution * min(SHORT_SIDE / min(image.size), LONG_SIDE / max(image.size))
     size = max(round(image.width * scale), 32), max(round(image.height * scale), 32)
     return image.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
 
@@ -48,8 +48,10 @@ class Detector:
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
         self._device, self._dtype, self._model = device, dtype, Detr(device, dtype)
 
-    def __call__(self, image: Image.Image) -> Proposals:
-        logits, boxes, maps = self._model(normalised(detr_size(image), self._device, self._dtype))
+    def __call__(self, image: Image.Image, resolution: float = 1.0) -> Proposals:
+        """`resolution` is a share of DETR's usual input size."""
+        pixels = normalised(detr_size(image, resolution), self._device, self._dtype)
+        logits, boxes, maps = self._model(pixels)
         centres, sizes = boxes.cpu().chunk(2, dim=-1)
         corners = torch.cat([centres - sizes / 2, centres + sizes / 2], dim=-1).clamp(0, 1)
         classes = logits.softmax(-1)[:, :-1].cpu()

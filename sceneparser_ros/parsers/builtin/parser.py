@@ -10,8 +10,9 @@ from PIL import Image
 
 from sceneparser_ros.errors import InputError
 from sceneparser_ros.hierarchy import Answer, Object, Scene
-from sceneparser_ros.parsers.answers import scene_from
+from sceneparser_ros.parsers.answers import join_answers
 from sceneparser_ros.parsers.base import Parser, Request
+from sceneparser_ros.parsers.builtin.crowds import crowded_names
 from sceneparser_ros.parsers.builtin.finding import find, parts_of
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.view import Networks, View
@@ -44,16 +45,25 @@ class BuiltinParser(Parser):
     @torch.no_grad()
     def _scene(self, request: Request, cancel: Event | None) -> Scene:
         view = View(self.networks, Image.fromarray(request.rgb), cancel)
-        asked = {target: matching_objects(target, self.names)[0] for target in request.targets}
-        objects = [
-            Object(name=d.name, score=d.score, bbox=d.box, parts=parts_of(self.knowledge, view, d))
-            for d in find(self.knowledge, view, set(asked.values()))
-        ]
-        # Results carry the name that was asked for.
-        answers = [
-            Answer(
-                objects=[o.model_copy(update={"name": target}) for o in objects if o.name == name]
+        # Each target is sought alone, so that none suppresses another's detections.
+        answers = [self._answer(view, target) for target in request.questions]
+        return join_answers(request.questions, answers, request.size)
+
+    def _answer(self, view: View, target: str | None) -> Answer:
+        wanted = matching_objects(target, self.names)[:1] if target else []
+        found = find(self.knowledge, view, wanted)
+        answer = Answer()
+        for detection in found:
+            parts = parts_of(self.knowledge, view, detection)
+            item = Object(
+                name=target or detection.name,  # results carry the name that was asked for
+                score=detection.score,
+                bbox=detection.box,
+                parts=parts,
             )
-            for target, name in asked.items()
-        ]
-        return scene_from(request.questions, answers or [Answer(objects=objects)])
+            answer.objects.append(item.model_copy(deep=True))  # two targets can share a part
+        if crowded := crowded_names(self.knowledge, view, found, wanted):
+            kinds = "" if target else f" ({', '.join(sorted(crowded))})"
+            answer.status = "truncated"
+            answer.error = f"a crowd of more than can be listed{kinds}; take a closer view"
+        return answer

@@ -3,10 +3,11 @@
 import math
 from functools import cached_property
 from threading import Event
+from typing import Any
 
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from sceneparser_ros.hierarchy import Box
 from sceneparser_ros.parsers.base import raise_if_cancelled
@@ -27,8 +28,18 @@ class Networks:
 
 
 class View:
-    def __init__(self, networks: Networks, image: Image.Image, cancel: Event | None = None) -> None:
+    def __init__(
+        self,
+        networks: Networks,
+        image: Image.Image,
+        cancel: Event | None = None,
+        resolution: float = 1.0,
+    ) -> None:
+        """`resolution` is a share of DETR's usual input size."""
         self.image, self._networks, self._cancel = image, networks, cancel
+        self._resolution = resolution
+        self.net_outputs: dict[nn.Module, Any] = {}  # kept here for `boxnet.outputs_of`
+        self._zooms: dict[tuple[Box, float], View] = {}
         self._crops: dict[Box, tuple[Crop, Features]] = {}
         self._meanings: dict[Box, Tensor] = {}
 
@@ -39,7 +50,7 @@ class View:
 
     @cached_property
     def proposals(self) -> Proposals:
-        return self.networks.detector(self.image)
+        return self.networks.detector(self.image, self._resolution)
 
     @cached_property
     def features(self) -> Features:
@@ -53,6 +64,13 @@ class View:
             crop = Crop.around(box, self.image.size)
             self._crops[box] = crop, self.networks.encoder(crop.picture(self.image))
         return self._crops[box]
+
+    def zoom(self, window: Box, resolution: float) -> "View":
+        """A part of the image, as an image of its own."""
+        if (window, resolution) not in self._zooms:
+            part = self.image.crop(window)
+            self._zooms[window, resolution] = View(self._networks, part, self._cancel, resolution)
+        return self._zooms[window, resolution]
 
     def meaning(self, box: Box) -> Tensor:
         """SigLIP's unit vector of what the box holds."""

@@ -1,0 +1,68 @@
+"""Counts the real photographs that the built-in parser calls `truncated` for a crowd.
+
+Usage: measure_crowds.py DATA
+Every JPEG under DATA is parsed as a whole scene, and for each known name that it is labelled with.
+The photographs fall into two halves by a checksum of their path. The first chose the thresholds.
+"""
+
+import json
+import sys
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+import torch
+from PIL import Image
+
+from sceneparser_ros.parsers.builtin.crowds import crowded_names
+from sceneparser_ros.parsers.builtin.finding import find
+from sceneparser_ros.parsers.builtin.knowledge import Knowledge
+from sceneparser_ros.parsers.builtin.manifest import SHIPPED
+from sceneparser_ros.parsers.builtin.view import Networks, View
+from sceneparser_ros.sensors.images import read_image
+from sceneparser_ros.words import matching_objects
+
+
+def labelled_names(data: Path, vocabulary: Collection[str]) -> dict[Path, set[str]]:
+    names = defaultdict(set)
+    for file in data.glob("*/*.jsonl"):
+        for row in map(json.loads, file.read_text().splitlines()):
+            words = [item["phrase"] for item in row.get("objects", [])] + [row.get("object", "")]
+            for word in words:
+                names[file.parent / row["image_path"]].update(matching_objects(word, vocabulary))
+    return names
+
+
+def crowds_in(known: Knowledge, view: View, targets: Collection[str]) -> dict[str, list[str]]:
+    """The crowded names for each question that has any."""
+    crowds = {}
+    for wanted in [[], *([target] for target in sorted(targets))]:
+        if names := crowded_names(known, view, find(known, view, wanted), wanted):
+            crowds["".join(wanted) or "whole scene"] = sorted(names)
+    return crowds
+
+
+@torch.no_grad()
+def measure(data: Path, known: Knowledge, view_of: Callable[[Path], View]) -> None:
+    names = labelled_names(data, known.manifest.vocabulary())
+    counts: Counter[str] = Counter()
+    flagged: Counter[str] = Counter()
+    for path in sorted(data.rglob("*.jpg")):
+        name = path.relative_to(data).as_posix()
+        half = "second" if zlib.crc32(name.encode()) % 2 else "first"
+        counts[half] += 1
+        if crowds := crowds_in(known, view_of(path), names[path]):
+            flagged[half] += 1
+            print(half, name, crowds, flush=True)
+    for half, count in sorted(counts.items()):
+        print(f"{half} half: {flagged[half]} of {count} flagged")
+
+
+if __name__ == "__main__":
+    networks = Networks(torch.device("cpu"))
+    measure(
+        Path(sys.argv[1]),
+        Knowledge.load(SHIPPED),
+        lambda path: View(networks, Image.fromarray(read_image(path))),
+    )
