@@ -1,34 +1,32 @@
 """Who receives a camera's frames under our DDS profile, over real DDS between two hosts."""
 
 import os
-import re
 import signal
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from uuid import uuid4
 
 import pytest
 
-from helpers import ROOT
-from ros.two_hosts import OTHER_ADDRESS, Host, two_hosts
+from ros.dds_profiles import (
+    BLANK,
+    LOCALHOST,
+    LOOPBACK_UDP,
+    OPEN_UDP,
+    OURS,
+    SHM,
+    Settings,
+    humble_localhost_only,
+    using,
+    with_transports,
+)
+from ros.two_hosts import OTHER_ADDRESS, Host, two_hosts, until
 
 pytest.importorskip("rclpy", reason="needs ROS: use `make test`")
 
-OURS = (ROOT / "config/fastdds.xml").read_text()
-BLANK = """<dds xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles"><profiles>
-<transport_descriptors></transport_descriptors>
-<participant profile_name="sceneparser" is_default_profile="true">
-<rtps><userTransports></userTransports></rtps></participant></profiles></dds>"""
-OPEN_UDP = "<type>UDPv4</type>"
-LOOPBACK_UDP = OPEN_UDP + "<interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>"
-SHM = "<type>SHM</type>"
-LOCALHOST = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
 FULL_HD = 1920 * 1080 * 3
 
-Settings = dict[str, str]
-# Humble knows no discovery range, and its own ROS_LOCALHOST_ONLY needs no emulation.
+# Humble knows no discovery range.
 needs_ranges = pytest.mark.skipif(os.environ.get("ROS_DISTRO") == "humble", reason="from Jazzy on")
 
 
@@ -36,37 +34,6 @@ needs_ranges = pytest.mark.skipif(os.environ.get("ROS_DISTRO") == "humble", reas
 def hosts(tmp_path: Path) -> Iterator[tuple[Host, Host]]:
     with two_hosts(tmp_path) as made:
         yield made
-
-
-def with_transports(profile: str, **transports: str) -> str:
-    """The profile with these appended to its list, and without Fast DDS's built-in ones."""
-    for name, body in transports.items():
-        label = f"<transport_id>{name}</transport_id>"
-        descriptor = f"<transport_descriptor>{label}{body}</transport_descriptor>"
-        profile = re.sub("(?=</transport_descriptors>)", descriptor, profile)
-        profile = re.sub("(?=</userTransports>)", label, profile)
-    profile = re.sub("<useBuiltinTransports>.*?</useBuiltinTransports>", "", profile)
-    return re.sub("(?=</rtps>)", "<useBuiltinTransports>false</useBuiltinTransports>", profile)
-
-
-def humble_localhost_only(profile: str) -> str:
-    """What Humble's rmw_fastrtps makes of a profile under ROS_LOCALHOST_ONLY=1."""
-    return with_transports(profile, humble_udp=LOOPBACK_UDP, humble_shm=SHM)
-
-
-def using(folder: Path, profile: str) -> Settings:
-    path = folder / f"{uuid4().hex}.xml"
-    path.write_text(profile)
-    return dict.fromkeys(
-        ["FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"], str(path)
-    )
-
-
-def until(done: Callable[[], object], step: Callable[[], object], seconds: float = 30) -> None:
-    deadline = time.monotonic() + seconds
-    while not done() and time.monotonic() < deadline:
-        step()
-        time.sleep(0.05)
 
 
 def frames_abroad(

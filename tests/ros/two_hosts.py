@@ -3,8 +3,9 @@
 import os
 import subprocess
 import sys
+import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from uuid import uuid4
@@ -119,3 +120,10 @@ def two_hosts(folder: Path) -> Iterator[tuple[Host, Host]]:
         robot.set_up("robot", ROBOT_ADDRESS)
         other.set_up("other", OTHER_ADDRESS)
         yield robot, other
+
+
+def until(done: Callable[[], object], step: Callable[[], object], seconds: float = 30) -> None:
+    deadline = time.monotonic() + seconds
+    while not done() and time.monotonic() < deadline:
+        step()
+        time.sleep(0.05)
