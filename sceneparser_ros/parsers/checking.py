@@ -1,55 +1,49 @@
 """Two aids for a checkpoint that was trained only on named targets that were present.
 
 Asked for something absent it invents one, and a robot would reach for it. So an independent
-model checks each detection. And without targets, it is asked for what the built-in parser sees.
+model checks each detection. And without targets, it is asked for the names that it was taught
+and for what the built-in parser sees.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from threading import Event
 
 import torch
 from PIL import Image
-from torch import Tensor
 
-from sceneparser_ros.hierarchy import Answer, Box, Scene
+from sceneparser_ros.boxes import iou
+from sceneparser_ros.hierarchy import Answer, Object, Scene, Stats
 from sceneparser_ros.parsers.answers import scene_from
-from sceneparser_ros.parsers.base import MAX_TARGETS, Parser, Request, raise_if_cancelled
+from sceneparser_ros.parsers.base import (
+    MAX_TARGET_LENGTH,
+    MAX_TARGETS,
+    Parser,
+    Request,
+    raise_if_cancelled,
+)
+from sceneparser_ros.parsers.builtin.crowds import crowded_names
 from sceneparser_ros.parsers.builtin.finding import find
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.manifest import SHIPPED
-from sceneparser_ros.parsers.builtin.naming import Namer, chances
+from sceneparser_ros.parsers.builtin.naming import Namer
 from sceneparser_ros.parsers.builtin.parser import BuiltinParser
 from sceneparser_ros.parsers.builtin.view import View
+from sceneparser_ros.parsers.name_check import Claim, NameCheck
+from sceneparser_ros.parsers.repeats import SAME_IOU
 from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.parsers.tuning import network_dtype
-from sceneparser_ros.words import plain
+from sceneparser_ros.parsers.vlm.config import read_config
+from sceneparser_ros.parsers.vlm.taught import read_exemplars
+from sceneparser_ros.words import matching_objects, plain
 
 LEAST_CHANCE = 0.003  # among some 150 names
 
-
-class NameCheck:
-    def __init__(self, namer: Namer, known: Knowledge) -> None:
-        self._namer, self._names, self._texts = namer, known.manifest.names, known.texts
-        self._text = lru_cache(maxsize=4096)(self._embed)
-        _ = namer.vision, namer.text  # now, and not in the middle of a stream
-
-    def __call__(self, image: Image.Image, claims: Sequence[tuple[str, Box]]) -> list[float]:
-        """The chance that each box holds what it is said to, and not one of the usual things."""
-        if not claims:
-            return []
-        boxes, found = list(dict.fromkeys(box for _, box in claims)), []
-        pictures = dict(zip(boxes, self._namer.pictures(image, boxes), strict=True))
-        for name, picture in ((plain(name), pictures[box]) for name, box in claims):
-            names, texts = self._names, self._texts
-            if name not in names:
-                names, texts = [*names, name], torch.cat([texts, self._text(name)])
-            found.append(float(chances(picture, names, texts, name)[names.index(name)]))
-        return found
-
-    def _embed(self, name: str) -> Tensor:
-        return self._namer.names([name])
+_LOST_NAMES = "the checkpoint does not record the names that it was taught; give targets"
+_NO_NAMES = (
+    "there was no name to ask for, and this model may not list all under the scene prompt; "
+    "give targets"
+)
 
 
 class CheckedParser(Parser):
@@ -58,53 +52,121 @@ class CheckedParser(Parser):
     ) -> None:
         self.parser, self.names = parser, parser.names
         self.name, self.folder, self.batch_size = parser.name, parser.folder, parser.batch_size
+        # A server has no folder, and a folder that `teach` wrote has no config.json.
+        checkpoint = self.folder if self.folder and (self.folder / "config.json").exists() else None
+        config = read_config(checkpoint) if checkpoint else None
+        taught = config.taught_names if config else []
+        self._names_are_lost = bool(config and config.names_are_lost)
+        self._taught = [name for name in taught if 0 < len(name.strip()) <= MAX_TARGET_LENGTH]
         self._builtin = (
             BuiltinParser("builtin", SHIPPED, device, Settings()) if name_scenes else None
         )
         self._check = None
-        if verify and self._builtin:
-            self._check = NameCheck(self._builtin.networks.namer, self._builtin.knowledge)
-        elif verify:
-            namer = Namer(device, network_dtype("auto", device))
-            self._check = NameCheck(namer, Knowledge.load(SHIPPED))
+        if verify:
+            builtin = self._builtin
+            namer = (
+                builtin.networks.namer if builtin else Namer(device, network_dtype("auto", device))
+            )
+            known = builtin.knowledge if builtin else Knowledge.load(SHIPPED)
+            exemplars = read_exemplars(checkpoint) if checkpoint else {}
+            self._check = NameCheck(namer, known, taught, exemplars)
 
     def check_targets(self, targets: Sequence[str]) -> None:
         self.parser.check_targets(targets)
 
     def _parse(self, requests: Sequence[Request], cancel: Event | None) -> list[Scene]:
-        asked = [self._with_targets(request, cancel) for request in requests]
-        answered = iter(self.parser.parse_batch([request for request in asked if request], cancel))
-        scenes = [next(answered) if request else Scene() for request in asked]
-        for request, scene in zip(requests, scenes, strict=True):
+        groups = [self._requests_for(request, cancel) for request in requests]
+        answered = iter(self.parser.parse_batch([r for group in groups for r in group], cancel))
+        scenes = []
+        for request, group in zip(requests, groups, strict=True):
             raise_if_cancelled(cancel)
-            if self._builtin and not request.targets:  # one question was put, so one answer
-                objects = [item for answer in scene.answers for item in answer.objects]
-                whole = {"objects": objects, "status": scene.status, "error": scene.error}
-                scene.answers = [Answer(text="\n".join(scene.texts), **whole)]
-            self._verify(request, scene)
+            pieces = [next(answered) for _ in group]
+            if self._builtin and not request.targets:
+                scenes.append(self._whole_scene(request, group, pieces))
+            else:
+                scenes.append(self._verified(request, pieces[0]))
         return scenes
 
-    def _with_targets(self, request: Request, cancel: Event | None) -> Request | None:
-        """None if there is nothing to ask for."""
+    def _requests_for(self, request: Request, cancel: Event | None) -> list[Request]:
+        """What the model is asked. Where names are lacking, it gets the scene prompt after all."""
         if request.targets or not self._builtin:
-            return request
-        found = find(
-            self._builtin.knowledge,
-            View(self._builtin.networks, Image.fromarray(request.rgb), cancel),
-        )
-        names = sorted({detection.name for detection in found})[:MAX_TARGETS]
-        return replace(request, targets=names) if names else None
+            return [request]
+        known = self._builtin.knowledge
+        view = View(self._builtin.networks, Image.fromarray(request.rgb), cancel)
+        found = find(known, view)
+        seen = {detection.name for detection in found} | crowded_names(known, view, found)
+        names = self._taught + [n for n in sorted(seen) if not matching_objects(n, self._taught)]
+        names = list({plain(name): name for name in names}.values())
+        # Each group is a stream of its own, so that it is drafted from its own last answers.
+        groups = [
+            replace(
+                request,
+                targets=names[first : first + MAX_TARGETS],
+                stream=f"{request.stream}/{first}",
+            )
+            for first in range(0, len(names), MAX_TARGETS)
+        ]
+        return [*groups, request] if self._names_are_lost or not groups else groups
 
-    def _verify(self, request: Request, scene: Scene) -> None:
+    def _verified(self, request: Request, scene: Scene) -> Scene:
+        dropped, _ = self._drop_inventions(request, scene.answers)
+        if dropped:
+            scene = scene_from(request.questions, scene.answers, scene.stats, request.size)
+            scene.dropped = dropped
+        return scene
+
+    def _whole_scene(
+        self, request: Request, asked: Sequence[Request], pieces: Sequence[Scene]
+    ) -> Scene:
+        """The user put one question, so the answers for the names that we chose become one."""
+        answers = [answer for piece in pieces for answer in piece.answers]
+        whole = Answer(text="\n".join(answer.text for answer in answers))
+        # A name that gets no usable answer must not cost the frame the other names' objects.
+        whole.error = next((piece.error for piece in pieces if piece.status != "ok"), None)
+        if self._names_are_lost:
+            whole.error = whole.error or _LOST_NAMES
+        elif not whole.error and not asked[0].targets and pieces[0].objects:
+            whole.error = _NO_NAMES
+        if whole.error:
+            whole.status = "truncated"
+        dropped, ranks = self._drop_inventions(request, answers)
+        objects = [item for answer in answers for item in answer.objects]
+        whole.objects = _one_name_each(objects, ranks)
+        if all(piece.status == "failed" for piece in pieces) and not objects:
+            whole.status = "failed"
+        stats = Stats(
+            tokens=sum(piece.stats.tokens for piece in pieces),
+            passes=sum(piece.stats.passes for piece in pieces),
+        )
+        scene = scene_from(request.questions, [whole], stats, request.size)
+        scene.dropped = dropped
+        return scene
+
+    def _drop_inventions(
+        self, request: Request, answers: Sequence[Answer]
+    ) -> tuple[list[str], dict[Claim, float]]:
+        """Changes the answers. Returns what was dropped, and the ranks of what is left."""
         if not self._check:
-            return
-        # Over the answers, since of two that claim one box the scene holds only the first.
-        claims = list(dict.fromkeys((o.name, o.bbox) for a in scene.answers for o in a.objects))
-        judged = zip(claims, self._check(Image.fromarray(request.rgb), claims), strict=True)
-        doubted = [claim for claim, chance in judged if chance < LEAST_CHANCE]
-        for answer in scene.answers:
-            answer.objects = [o for o in answer.objects if (o.name, o.bbox) not in doubted]
-        if doubted:
-            kept = scene_from(request.questions, scene.answers, scene.stats)
-            scene.objects, scene.status, scene.error = kept.objects, kept.status, kept.error
-            scene.dropped = [f"{name}: it does not look like one" for name, _ in doubted]
+            return [], {}
+        claims = list(dict.fromkeys((o.name, o.bbox) for a in answers for o in a.objects))
+        ranks = self._check.credible(Image.fromarray(request.rgb), claims, LEAST_CHANCE)
+        for answer in answers:
+            answer.objects = [o for o in answer.objects if (o.name, o.bbox) in ranks]
+        doubted = [name for name, box in claims if (name, box) not in ranks]
+        return [f"{name}: it does not look like one" for name in doubted], ranks
+
+
+def _one_name_each(objects: Sequence[Object], ranks: Mapping[Claim, float]) -> list[Object]:
+    """NMS across names, since a model that is asked for an absent thing boxes another instead."""
+
+    def rivals(a: Object, b: Object) -> bool:
+        shorter, longer = sorted((plain(a.name), plain(b.name)), key=len)
+        # A repeat is merged later, and a refrigerator may share a box with its refrigerator door.
+        akin = shorter == longer or longer == f"{shorter} door"
+        return not akin and iou(a.bbox, b.bbox) > SAME_IOU
+
+    kept: list[Object] = []
+    for item in sorted(objects, key=lambda o: (-ranks.get((o.name, o.bbox), 0), -o.score)):
+        if not any(rivals(item, other) for other in kept):
+            kept.append(item)
+    return [item for item in objects if any(item is other for other in kept)]

@@ -75,6 +75,13 @@ class Config(BaseModel):
     answers_scene_prompt: bool = False
     answers_absent_targets: bool = False
     answer_format: Format = "hierarchy"
+    taught_names: list[str] = []  # of objects, over all the training that made it
+
+    @property
+    def names_are_lost(self) -> bool:
+        """Whether our training made it without the scene prompt, before it recorded names."""
+        ours = "answers_scene_prompt" in self.model_fields_set
+        return ours and not self.answers_scene_prompt and not self.taught_names
 
 
 def read_json(path: Path, *, required: bool = True) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,20 @@ from sceneparser_training.curriculum.recipe import Recipe
 _UNCHANGED = ("generation_config.json", "chat_template.json", "chat_template.jinja")
 
 
-def write_description(source: Path, recipe: Recipe, folder: Path) -> list[int]:
-    """Returns the ids of the coordinate tokens that the source lacked, as plain Qwen2.5-VL does."""
+def write_description(
+    source: Path, recipe: Recipe, folder: Path, names: Iterable[str] = ()
+) -> list[int]:
+    """Returns the ids of the coordinate tokens that the source lacked, as plain Qwen2.5-VL does.
+
+    `names` are the objects that this run teaches. They join those that the source was taught.
+    """
 
     def write(name: str, values: dict[str, Any]) -> None:
         (folder / f"{name}.json").write_text(json.dumps(values, indent=1))
 
     shape, tokenizer = read_config(source), load_tokenizer(source)
-    names = [write_bins([n]) for n in range(BINS)]
-    missing = [name for name in names if tokenizer.token_to_id(name) is None]
+    coordinates = [write_bins([n]) for n in range(BINS)]
+    missing = [name for name in coordinates if tokenizer.token_to_id(name) is None]
     tokenizer.add_special_tokens(missing)
     added = [tokenizer.token_to_id(name) or 0 for name in missing]
     # With tokenizer.json beside them, stock loaders keep the added tokens on their ids.
@@ -36,6 +42,7 @@ def write_description(source: Path, recipe: Recipe, folder: Path) -> list[int]:
         "answers_scene_prompt": recipe.scene_share > 0,
         "answers_absent_targets": recipe.absent_share > 0,
         "answer_format": recipe.answer_format,
+        "taught_names": sorted({*shape.taught_names, *names}),
     }
     rows = max(shape.text.vocab_size, -(-(max(added, default=0) + 1) // ALIGNMENT) * ALIGNMENT)
     for values in (config, config.get("text_config") or {}):

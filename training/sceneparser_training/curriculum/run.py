@@ -28,6 +28,7 @@ from sceneparser_ros.parsers.vlm.kernels import Kernels, has_triton
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_ros.pipeline.batches import read_ahead
 from sceneparser_training.curriculum.description import write_description
+from sceneparser_training.curriculum.exemplars import record_exemplars
 from sceneparser_training.curriculum.folder import RunFolder
 from sceneparser_training.curriculum.memory import Budget, spare_bytes
 from sceneparser_training.curriculum.models import load_model, save_model
@@ -76,9 +77,11 @@ class Run:
         self.source = model_folder(recipe.model)
         self._scratch = tempfile.TemporaryDirectory()
         self._description = Path(self._scratch.name)
-        self._added = write_description(self.source, recipe, self._description)
-        self._config = config = read_config(self._description)
         training = self.validation.training
+        labels = (label for example in training for label in example.annotation.objects or ())
+        names = (label.phrase for label in labels if label.phrase)
+        self._added = write_description(self.source, recipe, self._description, names)
+        self._config = config = read_config(self._description)
         self.samples = Samples(training, recipe, config, Vocabulary(self._description, config))
         steps = map(self.samples.steps, range(len(recipe.stages)))
         self._starts = [0, *accumulate(steps)]  # of each stage, and the end
@@ -106,6 +109,9 @@ class Run:
             "%d images, %d steps on %d x %s; validating on %d images of %s",
             *(len(self.samples), self._starts[-1], self._processes.count),
             *(self._device.type, len(held.examples), held.source),
+        )
+        record_exemplars(
+            held.training, self.source, self._description, self._processes, self._device
         )
         self._load()
         if done:
