@@ -52,7 +52,7 @@ def belongings():
         for topic, time, image in Bag(Path("moving")).read(["/image"]):
             write(topic, time, image)
             write("/scene", time, scene_message(make, Frame(None, stamp_ns=time), Scene()))
-    Path("model").mkdir()
+    Path("model/b.jpg").mkdir(parents=True)
     Path("model/config.json").write_text("{}")
     Path("notes.txt").write_text("mine")
 
@@ -90,6 +90,7 @@ def belongings():
         ("parse in --out x --overlay x/y", "needs a folder"),
         ("parse in --overlay notes.txt", "needs a folder"),
         ("parse in --out photos", "is a folder"),
+        ("parse in --overlay model", "is a folder"),
         ("parse in --out-bag bag", "never overwritten"),
     ],
 )

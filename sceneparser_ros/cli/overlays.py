@@ -10,7 +10,7 @@ from typing import Any
 from sceneparser_ros.cli.pictures import is_unmarked, refuse_foreign_picture, save_picture
 from sceneparser_ros.cli.unmarked_pictures import is_overlay_of
 from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import real_path, refuse_clashes, refuse_overwriting
+from sceneparser_ros.files import real_path, refuse_clashes, refuse_folder, refuse_overwriting
 from sceneparser_ros.hierarchy import Scene
 from sceneparser_ros.overlay import draw_scene
 from sceneparser_ros.sensors.frames import Frame
@@ -84,6 +84,8 @@ def check_overlays(
     existing = _existing_targets(folder, sources)
     refuse_overwriting(existing, inputs)
     refuse_clashes([], [folder])
+    for path in existing:
+        refuse_folder(path)
     unmarked = set(filter(is_unmarked, existing))
     if not unmarked:
         return
