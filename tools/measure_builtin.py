@@ -176,7 +176,7 @@ def speed(parser: Any) -> Any:
     for dtype in ("bfloat16", "float32"):
         engines = builtin.load_engines(parser.folder, parser.networks.device, Settings(dtype=dtype))
         for case in builtin.TARGETS:
-            ours, stock = builtin.compare(engines, images * 2, case)
+            ours, stock = builtin.compare(engines, images, case)
             results[f"{dtype} {case}"] = (
                 f"{ours['p50_ms']:.0f} ms, stock {stock['p50_ms']:.0f}, {stock['times_ours']:.2f}x;"
                 f" {ours['objects']:.1f} and {stock['objects']:.1f} objects"

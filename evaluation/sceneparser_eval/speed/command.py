@@ -104,6 +104,8 @@ def _time_builtin(
     return {
         "model": arguments.model,
         "dtype": str(network_dtype(settings.dtype, device)).removeprefix("torch."),
+        "quantize": settings.quantize,
+        "floor_ms_per_token": None,
         "engines": {},
         "not_run": {},
         "results": [row for case in cases for row in builtin.compare(engines, images, case)],
