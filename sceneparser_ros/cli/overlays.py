@@ -84,8 +84,8 @@ def check_overlays(
     existing = _existing_targets(folder, sources)
     refuse_overwriting(existing, inputs)
     refuse_clashes([], [folder])
-    for path in existing:
-        refuse_folder(path)
+    for target in existing:
+        refuse_folder(target)
     unmarked = set(filter(is_unmarked, existing))
     if not unmarked:
         return
