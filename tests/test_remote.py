@@ -14,7 +14,7 @@ from sceneparser_ros import InputError, ModelError
 from sceneparser_ros.cli import main
 from sceneparser_ros.errors import CancelledError
 
-RGB = np.zeros((1120, 2240, 3), np.uint8)
+RGB = np.full((1120, 2240, 3), 128, np.uint8)
 KEY = "secret-key-0123456789"
 
 

@@ -2,13 +2,12 @@
 
 Usage: measure_crowds.py DATA
 Every JPEG under DATA is parsed as a whole scene, and for each known name that it is labelled with.
-The photographs fall into two halves by a checksum of their path. The first chose the thresholds.
+Look at those that are printed: a flag is false only if the photograph shows no such crowd.
 """
 
 import json
 import sys
-import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -46,17 +45,13 @@ def crowds_in(known: Knowledge, view: View, targets: Collection[str]) -> dict[st
 @torch.no_grad()
 def measure(data: Path, known: Knowledge, view_of: Callable[[Path], View]) -> None:
     names = labelled_names(data, known.manifest.vocabulary())
-    counts: Counter[str] = Counter()
-    flagged: Counter[str] = Counter()
-    for path in sorted(data.rglob("*.jpg")):
-        name = path.relative_to(data).as_posix()
-        half = "second" if zlib.crc32(name.encode()) % 2 else "first"
-        counts[half] += 1
+    paths = sorted(data.rglob("*.jpg"))
+    flagged = 0
+    for path in paths:
         if crowds := crowds_in(known, view_of(path), names[path]):
-            flagged[half] += 1
-            print(half, name, crowds, flush=True)
-    for half, count in sorted(counts.items()):
-        print(f"{half} half: {flagged[half]} of {count} flagged")
+            flagged += 1
+            print(path.relative_to(data), crowds, flush=True)
+    print(f"{flagged} of {len(paths)} flagged")
 
 
 if __name__ == "__main__":

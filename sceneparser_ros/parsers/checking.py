@@ -129,6 +129,9 @@ class CheckedParser(Parser):
             whole.error = _NO_NAMES
         if whole.error:
             whole.status = "truncated"
+        for part, piece in zip(asked, pieces, strict=True):
+            for target, answer in zip(part.targets, piece.answers, strict=False):
+                self._mend_names(target, answer)
         dropped, ranks = self._drop_inventions(request, answers)
         objects = [item for answer in answers for item in answer.objects]
         whole.objects = _one_name_each(objects, ranks)
@@ -141,6 +144,12 @@ class CheckedParser(Parser):
         scene = scene_from(request.questions, [whole], stats, request.size)
         scene.dropped = dropped
         return scene
+
+    def _mend_names(self, target: str, answer: Answer) -> None:
+        """It was taught to echo the target. A garbled echo would slip past that name's check."""
+        for item in answer.objects:
+            if target in self._taught and item.name not in self._taught:
+                item.name = target
 
     def _drop_inventions(
         self, request: Request, answers: Sequence[Answer]

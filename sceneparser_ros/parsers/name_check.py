@@ -15,7 +15,7 @@ from sceneparser_ros.words import matching_objects, plain
 Claim = tuple[str, Box]  # a name, and where
 
 # Cosines to the nearest exemplar: the least, and how much nearer another name's may be.
-LEAST_COSINE = 0.55
+LEAST_COSINE = 0.65
 COSINE_MARGIN = 0.05
 
 

@@ -85,6 +85,19 @@ def test_a_taught_name_is_checked_by_its_exemplars(parser, monkeypatch):
         assert [item.bbox for item in found if item.name == "QX-7"] == [teapot]
 
 
+def test_a_garbled_name_is_taken_for_the_one_that_was_asked(parser, monkeypatch):
+    table = next(t for t in scenes(50, 5, kinds=["teapot"]) if len(t.items) == 1)
+
+    def answer(target):
+        return Answer(objects=[Object(name="QXXX", bbox=table.items[0].box)] * (target == "QX-7"))
+
+    def garble(requests, cancel):
+        return [Scene(answers=[*map(answer, request.targets)]) for request in requests]
+
+    monkeypatch.setattr(parser.parser, "parse_batch", garble)
+    assert [item.name for item in parser.parse(table.draw()).objects] == ["QX-7"]
+
+
 def test_names_last_through_further_tuning_with_lora(tuned, balls, tmp_path):
     assert read_config(tuned).taught_names == ["QX-7", "desk lamp", "hammer"]
     assert tune("lora", tuned, balls, tmp_path / "run") == 0

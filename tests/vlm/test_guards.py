@@ -15,7 +15,7 @@ from sceneparser_ros.protocol.answers import write_nodes
 from sceneparser_ros.protocol.formats import FORMATS, from_hierarchy
 from sceneparser_ros.protocol.grammar import Node
 
-TINY = np.zeros((112, 112, 3), np.uint8)
+TINY = np.full((112, 112, 3), 128, np.uint8)
 MUG, BALL = Node(0, "mug", (10, 10, 500, 500)), Node(0, "ball", (600, 10, 700, 100))
 HANDLE, GRASP = Node(1, "handle", (20, 20, 90, 90)), Node(2, "grasp", (50, 50))
 

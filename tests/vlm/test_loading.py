@@ -107,7 +107,9 @@ def test_the_release_s_layout_loads_and_decodes(release):
     assert parser.engine.config.image == ImageConfig()  # the paper's limits
     nodes = [Node(0, "espresso machine", (1, 2, 500, 999)), Node(1, "按钮 🔘", (5, 6, 70, 80))]
     nodes.append(Node(2, "press", (10, 20)))
-    scene = script(parser, write_nodes(nodes), "x").parse(np.zeros((99, 99, 3), np.uint8), ["x"])
+    scene = script(parser, write_nodes(nodes), "x").parse(
+        np.full((99, 99, 3), 128, np.uint8), ["x"]
+    )
     [(item, part, affordance)] = scene.chains()
     assert [item.name, part.part_name, affordance.action] == [node.label for node in nodes]
 

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
+import torch
 
 from sceneparser_ros.boxes import area, centre, iou
 from sceneparser_ros.hierarchy import Box
@@ -21,8 +22,8 @@ from sceneparser_ros.parsers.builtin.manifest import Net
 from sceneparser_ros.parsers.builtin.view import View
 
 # DETR. A crowd is so many unsure boxes of one name, or fewer that are likely and not tiny.
-_UNSURE_SCORE, _UNSURE = 0.5, 20
-_LIKELY_SCORE, _LIKELY = 0.7, 10
+_UNSURE_SCORE, _UNSURE = 0.5, 26
+_LIKELY_SCORE, _LIKELY = 0.7, 12
 _TINY = 0.003  # of the image; DETR is unsure of such things even when they are few
 _FAINT = 0.1
 _BUSY_SCORE, _BUSY_QUERIES = 0.3, 60  # of its 100: with so many taken, things of any kind are lost
@@ -31,7 +32,7 @@ _FAINT_A_SURE = 12  # so many faint boxes for each of those few call for a close
 # A box net.
 _NET_UNSURE_SCORE, _NET_UNSURE = 0.2, 20
 _NET_FAINT_SCORE, _NET_FAINT = 0.08, 20
-_NET_FAINT_A_SURE = 6
+_NET_FAINT_A_SURE = 7
 # Objects that were taught by example.
 _FOUND_AMONG_SPOTS = 4  # with these found, spots that were not looked at are likely to be more
 _WIDE_SPOT = 0.15  # of the image: neighbours' patches may have joined
@@ -43,6 +44,7 @@ _ZOOM_SCORE = 0.7
 _ZOOM_DETR, _ZOOM_NET, _ZOOM_OTHERS = 7, 4, 3  # unlisted things in the window that make a crowd
 
 
+@torch.no_grad()
 def crowded_names(
     known: Knowledge, view: View, found: Sequence[Detection], wanted: Collection[str] = ()
 ) -> set[str]:
@@ -63,7 +65,10 @@ def crowded_names(
             crowded.add(name)
     crowded |= _frequent([d for d in found if d.by_siglip], finders.MOST_BY_NAME)
     if sought & (COCO | (set(manifest.named) - taught)):
-        crowded |= _detr_crowds(known, view, found, set(wanted), taught)
+        by_detr = _detr_crowds(known, view, found, set(wanted), taught)
+        crowded |= by_detr
+        if by_detr and wanted:  # DETR may have another name for what SigLIP calls the target
+            crowded |= {detection.name for detection in found if detection.by_siglip}
     return crowded & sought
 
 
