@@ -22,5 +22,5 @@ Object[] objects
 string[] dropped  # what filters or tracking removed, and why
 
 float32 latency_ms  # spent in the parser
-float32 age_ms      # on ~/tracked: how long before this frame the parsed one was captured
+float32 age_ms      # of the parsed frame: on ~/tracked, and where a camera repeats a stamp
 string[] answers    # on request: what the model wrote, one for each target

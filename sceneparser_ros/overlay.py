@@ -47,7 +47,7 @@ def draw_scene(rgb: Rgb, scene: Scene, *, scores: bool = True) -> Rgb:
     if scene.status != "ok":
         canvas.title(f"{scene.status}: {scene.error}", (0, 0, 0, 0), ALARM)
     for item, colour in coloured:
-        number = "" if item.id is None else f" #{item.id}"
+        number = "" if item.id is None else f" #{item.id % 10_000}"
         canvas.title(
             item.name + number + (f" {item.score:.2f}" if scores else ""), item.bbox, colour
         )

@@ -13,7 +13,6 @@ import pytest
 from PIL import Image
 
 from helpers import STANDIN, scene_with
-from sceneparser_ros import InputError
 from sceneparser_ros.sensors.bags import Bag
 
 PARSE = ["sceneparser_ros", "parse", "--model", STANDIN]
@@ -99,5 +98,4 @@ def test_ctrl_c_leaves_the_earlier_result_and_whole_lines_beside_it(tmp_path, ea
     assert "Traceback" not in process.communicate()[1]
     assert (process.returncode, earlier_result.read_text()) == (130, "earlier")
     assert all(json.loads(line)["status"] == "ok" for line in partial.read_text().splitlines())
-    with pytest.raises(InputError, match="cut off"):
-        list(Bag(bag).read(["/sceneparser/scene"]))
+    assert len(list(Bag(bag).read(["/sceneparser/scene"]))) == partial.read_text().count("\n")

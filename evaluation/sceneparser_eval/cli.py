@@ -88,7 +88,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     stats.add_argument("--top", default=30, help="commonest names listed (default: 30)", **_COUNT)
     stats.add_argument("--json", **_JSON)
 
-    _speed(command("speed", "speed_command:speed_command", "time our decoder beside other engines"))
+    _speed(
+        command(
+            "speed", "speed_command:speed_command", "time a model, or builtin, beside its peers"
+        )
+    )
 
     tabletop = command("tabletop", "standin.commands:tabletop", "draw labelled tabletop scenes")
     tabletop.add_argument("out", type=Path, metavar="DIR")

@@ -32,7 +32,8 @@ class Slowed(Parser):
     """A parser that takes at least this long, as it would on a slower machine."""
 
     def __init__(self, parser: Parser, seconds: float) -> None:
-        self.name, self._parser, self._seconds = parser.name, parser, seconds
+        self.name, self.rotate = parser.name, parser.rotate
+        self._parser, self._seconds = parser, seconds
 
     def _parse(self, requests: Sequence[Request], cancel: Event | None) -> list[Scene]:
         end = time.monotonic() + self._seconds
@@ -102,7 +103,7 @@ def replay(
     live.targets, live.cameras[""].pairing.wiring = targets, recording.wiring
     began = None
     try:
-        for role, message, when in recording.messages(live.transforms):
+        for role, message, when in recording.messages(live.cameras[""].pairing.transforms):
             if role == "image" and began is None:
                 began = time.monotonic() - when
             while began is not None and (early := began + when - time.monotonic()) > 0:
@@ -152,7 +153,7 @@ def _truth(path: Path | None) -> dict[int, Annotation]:
 
 def bag_command(arguments: argparse.Namespace) -> None:
     with naming(arguments.bag):
-        recording = Recording(arguments.bag, selection_of(arguments))
+        recording = Recording(arguments.bag, selection_of(arguments), arguments.tf_namespace)
     truth, targets = _truth(arguments.annotations), clean_targets(arguments.target)
     parser = load(arguments.model, **settings_of(arguments))
     parser.check_targets(targets)

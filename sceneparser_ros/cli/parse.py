@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
+from itertools import count
 from pathlib import Path
 
 from rich.console import Console
@@ -39,7 +40,7 @@ def parse(arguments: argparse.Namespace) -> int:
     _check_outputs(arguments, files)
     parser = load(arguments.model, **settings_of(arguments))
     parser.check_targets(targets)
-    pipeline = Pipeline(parser, options)
+    pipeline = Pipeline(parser, options, ids=count(1))  # so that a second run gives the same lines
     failed = False
     trees = Console(highlight=False) if arguments.tree or sys.stdout.isatty() else None
     # A frame is in all of the files or in none. But a pipe that nobody reads blocks for ever.

@@ -1,5 +1,8 @@
 """Adding 3D to a 2D scene."""
 
+import math
+from collections.abc import Mapping
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -8,70 +11,148 @@ from sceneparser_ros.errors import InputError
 from sceneparser_ros.geometry.camera import Floats
 from sceneparser_ros.geometry.clouds import middle_of
 from sceneparser_ros.geometry.depth import Bools, DepthMap, DepthView
-from sceneparser_ros.geometry.poses import contact, oriented_box
+from sceneparser_ros.geometry.occlusion import Cover, Parsed, Surface, tolerance
+from sceneparser_ros.geometry.poses import Contact, contact, oriented_box
 from sceneparser_ros.geometry.segments import Plane, Segment, segment
 from sceneparser_ros.geometry.transforms import apply
-from sceneparser_ros.hierarchy import Affordance, Box3D, Object, Part, Scene
+from sceneparser_ros.geometry.transparency import is_seen_through
+from sceneparser_ros.geometry.units import check_range, check_sizes
+from sceneparser_ros.hierarchy import Affordance, Box3D, Object, Part, Point, Scene
 
+COVERED = "something covers it"
 _EDGE = 0.1  # of a part's size: how far outside its box its point may be
+_STRAY = 1.6  # tolerances by which a followed pose may miss the place that it should have
+
+History = tuple[Parsed, Floats]  # a followed object's parse, and its 2x3 motion since then
 
 
-def lift(scene: Scene, view: DepthView, ignored: Bools | None = None) -> None:
-    """Fill in what depth supports, and say why wherever it does not."""
+def lift(
+    scene: Scene,
+    view: DepthView,
+    ignored: Bools | None = None,
+    histories: Mapping[int, History] | None = None,
+) -> None:
+    """Fill in what depth supports, and say why wherever it does not.
+
+    `histories` are by id, for a scene that was followed here from an earlier frame.
+    """
     try:
-        metres = view.metres
+        depth = view.depth_map(ignored)
+        check_range(depth.metres)
+        check_sizes(scene.objects, depth)
     except InputError as error:
         scene.no_3d = f"depth: {error}"
         return
-    if ignored is not None:
-        rows, columns = (
-            np.arange(n) * m // n for n, m in zip(metres.shape, ignored.shape, strict=True)
-        )
-        metres = np.where(ignored[np.ix_(rows, columns)], np.nan, metres)
     scene.frame_id = view.frame_id
-    to_output = view.to_output.copy()
-    to_output[:3, 3] = apply(to_output, np.array(view.camera.origin))
-    lifter = _Lifter(DepthMap(metres, view.camera), to_output)
+    lifter = _Lifter(view.points_to_output)
     for item in scene.objects:
-        lifter.object(item)
+        own_depth = depth.filled(item.bbox)
+        if histories is None:
+            lifter.parsed(item, own_depth)
+        else:
+            lifter.followed(item, own_depth, histories[item.id or 0], ignored)
     lifter.orient()
 
 
 class _Lifter:
-    def __init__(self, depth: DepthMap, to_output: Floats) -> None:
-        self._depth, self._to_output = depth, to_output
+    def __init__(self, to_output: Floats) -> None:
+        self._to_output = to_output
         self._turned: list[tuple[Box3D | Affordance, Floats]] = []  # with their axes
 
-    def object(self, item: Object) -> None:
-        window = self._depth.window(item.bbox)
+    def parsed(self, item: Object, depth: DepthMap) -> None:
+        for affordance, pose in self._contacts(item, depth, {}):
+            self._place(affordance, pose)
+
+    def followed(
+        self, item: Object, depth: DepthMap, history: History, ignored: Bools | None
+    ) -> None:
+        """Only the parse knows what the object is. Later frames can but confirm its surface."""
+        parsed, motion = history
+        surface = _surface(parsed, ignored)
+        if surface is None:
+            reasons = (a.no_3d for a in _affordances(parsed.item))
+            _explain(_affordances(item), next(reasons, None) or "it had no 3D when it was parsed")
+            return
+        cover = Cover(surface, motion, depth, item.bbox)
+        if cover.is_whole:
+            _explain(_affordances(item), f"{COVERED}, or no depth lies on the object")
+            return
+        pixels: dict[int, Point] = {}
+        expected: dict[int, Floats] = {}  # both by the affordance's id()
+        for part in item.parts:
+            for affordance in part.affordances:
+                source = _source(affordance, parsed.item, motion)
+                then = parsed.contact(source)
+                if then is None:
+                    affordance.no_3d = source.no_3d
+                    continue
+                pixel, place = cover.expect(*then)
+                if cover.hides_part(part.bbox) or cover.hides_point(pixel, float(place[2])):
+                    affordance.no_3d = COVERED
+                pixels[id(affordance)] = pixel
+                expected[id(affordance)] = place
+        for affordance, pose in self._contacts(item, cover.uncovered(), pixels):
+            place = expected[id(affordance)]
+            slack = float(tolerance(place[2]))
+            [measured] = depth.at(np.array([pixels[id(affordance)]]))
+            if np.linalg.norm(pose.position - place) < _STRAY * slack:
+                self._place(affordance, pose)
+            elif abs(measured - place[2]) < slack:  # the surface is there, but its shape is unsure
+                self._place(affordance, Contact(place * measured / place[2], None, None))
+            else:
+                affordance.no_3d = "its surface is not where it should have moved to"
+
+    def _contacts(
+        self, item: Object, depth: DepthMap, pixels: Mapping[int, Point]
+    ) -> list[tuple[Affordance, Contact]]:
+        """Fills in the boxes, and finds a pose for each affordance that has no `no_3d` yet."""
+        window = depth.window(item.bbox)
         whole = segment(window)
         if whole is None:
-            for part in item.parts:
-                _explain(part, "no depth lies on the object")
-            return
+            _explain(_affordances(item), "no depth lies on the object")
+            return []
+        if is_seen_through(item, window, whole):
+            _explain(_affordances(item), "depth passes through the object, as through glass")
+            return []
         points = window.points[whole.mask]
         item.box3d = self._box(points, whole.planes)
-        for part in item.parts:
-            self._part(part, whole, middle_of(points))
+        centre = middle_of(points)
+        return [pair for p in item.parts for pair in self._part(p, depth, whole, centre, pixels)]
 
-    def _part(self, part: Part, whole: Segment, centre: Floats) -> None:
-        window = self._depth.window(part.bbox)
+    def _part(
+        self,
+        part: Part,
+        depth: DepthMap,
+        whole: Segment,
+        centre: Floats,
+        pixels: Mapping[int, Point],
+    ) -> list[tuple[Affordance, Contact]]:
+        if any(affordance.no_3d == COVERED for affordance in part.affordances):
+            _explain(part.affordances, COVERED)
+            return []
+        window = depth.window(part.bbox)
         found = segment(window, whole)
         if found is None:
-            _explain(part, "no depth lies on the part")
-            return
+            _explain(part.affordances, "no depth lies on the part")
+            return []
         part.box3d = self._box(window.points[found.mask], [])
         rest = whole.admits(window.points) & found.admits(window.points) & window.ring
         reach = np.add(part.bbox, np.array([-1, -1, 1, 1]) * _EDGE * np.sqrt(area(part.bbox)))
+        contacts = []
         for affordance in part.affordances:
             if not contains(reach.tolist(), affordance.point):
-                affordance.no_3d = "the point is outside its part's box"
-                continue
-            pose = contact(self._depth, window, found.mask, rest, affordance.point, centre)
-            affordance.position = tuple(apply(self._to_output, pose.position).tolist())
-            if pose.axes is not None:
-                affordance.width = pose.width
-                self._turned.append((affordance, pose.axes))
+                _explain([affordance], "the point is outside its part's box")
+            if not affordance.no_3d:
+                known = pixels.get(id(affordance))
+                pose = contact(depth, window, found.mask, rest, affordance.point, centre, known)
+                contacts.append((affordance, pose))
+        return contacts
+
+    def _place(self, affordance: Affordance, pose: Contact) -> None:
+        affordance.position = tuple(apply(self._to_output, pose.position).tolist())
+        if pose.axes is not None:
+            affordance.width = pose.width
+            self._turned.append((affordance, pose.axes))
 
     def _box(self, points: Floats, planes: list[Plane]) -> Box3D:
         centre, axes, size = oriented_box(points, planes)
@@ -88,6 +169,25 @@ class _Lifter:
                 node.orientation = tuple(turn)
 
 
-def _explain(part: Part, reason: str) -> None:
-    for affordance in part.affordances:
-        affordance.no_3d = reason
+def _surface(parsed: Parsed, ignored: Bools | None) -> Surface | None:
+    if parsed.surface is None and parsed.view and parsed.item.box3d:
+        depth = parsed.view.depth_map(ignored).filled(parsed.item.bbox)
+        window = depth.window(parsed.item.bbox)
+        if whole := segment(window):
+            parsed.surface = Surface(depth, window, whole.mask)
+    return parsed.surface
+
+
+def _source(moved: Affordance, parsed: Object, motion: Floats) -> Affordance:
+    """The parsed affordance that has moved here."""
+    alike = [a for a in _affordances(parsed) if a.action == moved.action]
+    return min(alike, key=lambda a: math.dist(motion @ (*a.point, 1), moved.point))
+
+
+def _affordances(item: Object) -> list[Affordance]:
+    return [affordance for part in item.parts for affordance in part.affordances]
+
+
+def _explain(affordances: list[Affordance], reason: str) -> None:
+    for affordance in affordances:
+        affordance.no_3d = affordance.no_3d or reason

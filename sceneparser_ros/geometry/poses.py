@@ -26,13 +26,28 @@ class Contact(NamedTuple):
 
 
 def contact(
-    depth: DepthMap, window: Window, mask: Bools, rest: Bools, pixel: Point, centre: Floats
+    depth: DepthMap,
+    window: Window,
+    mask: Bools,
+    rest: Bools,
+    pixel: Point,
+    centre: Floats,
+    known: Point | None = None,
 ) -> Contact:
-    """The pose for a 2D point. `rest` is the object outside the part, and `centre` its middle."""
+    """The pose for a 2D point. `rest` is the object outside the part, and `centre` its middle.
+
+    `known` is the pixel that an earlier frame's contact has moved to, which keeps the pose still.
+    """
     xs, ys = window.pixels
-    cell = int(np.abs(ys - pixel[1]).argmin()), int(np.abs(xs - pixel[0]).argmin())
-    if in_hole := not mask[cell]:
-        cell = _onto_part(mask, rest, cell)
+
+    def cell_of(point: Point) -> tuple[int, int]:
+        return int(np.abs(ys - point[1]).argmin()), int(np.abs(xs - point[0]).argmin())
+
+    in_hole = not mask[cell_of(pixel)]
+    pixel = known or pixel
+    cell = cell_of(pixel)
+    if not mask[cell]:
+        cell = _nearest(mask, cell) if known else _onto_part(mask, rest, cell)
         pixel = xs[cell[1]], ys[cell[0]]
     about = float(window.points[cell][2])
     position = depth.point(pixel, about, float(jump(about, window.pitch)))
@@ -54,6 +69,12 @@ def contact(
     x *= np.sign(outward if abs(outward) > spread[0] else x @ (1, 0.6, 0.1)) or 1
     frame = np.column_stack([x, cross(z, x), z])
     return Contact(position, frame, _width(points @ frame, window.pitch * about))
+
+
+def _nearest(mask: Bools, cell: tuple[int, int]) -> tuple[int, int]:
+    cells = np.argwhere(mask)
+    row, column = cells[np.square(cells - cell).sum(axis=1).argmin()]
+    return int(row), int(column)
 
 
 def _onto_part(mask: Bools, rest: Bools, cell: tuple[int, int]) -> tuple[int, int]:

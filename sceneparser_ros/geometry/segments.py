@@ -35,6 +35,8 @@ class Segment(NamedTuple):
     planes: list[Plane]  # the surroundings; none if the thing lies flush with them
     near: float
     far: float
+    surroundings: list[Plane]  # the ring's planes, also if the thing lies flush with them
+    runs_on: bool  # its surface goes on beyond its box
 
     def admits(self, points: Floats) -> Bools:
         """Which samples of a finer window could be this thing's."""
@@ -59,11 +61,12 @@ def segment(window: Window, whole: Segment | None = None) -> Segment | None:
     ring = points[possible & window.ring]
     # A part's plane must surround it, or a curved body would be cut by its own tangent.
     planes = _planes(ring, 0.4 * window.ring.sum() / max(len(ring), 1) if whole else 0.2)
+    surroundings = planes
     standing = possible.copy()
     for plane in planes:
         standing &= ~plane.holds(points)
     mask = _main_surfaces(window, standing, contained=True)
-    if not _spans(mask, inside):
+    if runs_on := not _spans(mask, inside):
         # Nothing stands out. Either the thing is flush, or the sensor cannot see it.
         if _has_hole(inside & ~known, inside):
             return None
@@ -72,7 +75,7 @@ def segment(window: Window, whole: Segment | None = None) -> Segment | None:
             return None
     depths = points[..., 2][mask]
     slack = float(jump(depths.max(), window.pitch))
-    return Segment(mask, planes, depths.min() - slack, depths.max() + slack)
+    return Segment(mask, planes, depths.min() - slack, depths.max() + slack, surroundings, runs_on)
 
 
 def _planes(points: Floats, share: float) -> list[Plane]:

@@ -6,12 +6,13 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
 from sceneparser_ros.nodes.subscriptions import MatchingSubscription
-from sceneparser_ros.pipeline.health import Health
+from sceneparser_ros.pipeline.live import LiveCamera
 
 SILENT_SECONDS = 3.0
 
 
-def camera_status(node: Any, camera: str, health: Health, images: MatchingSubscription) -> Any:
+def camera_status(node: Any, name: str, camera: LiveCamera, images: MatchingSubscription) -> Any:
+    health = camera.health
     level, message = DiagnosticStatus.OK, "ok"
     if (silent := time.monotonic() - health.heard) > SILENT_SECONDS:
         level = DiagnosticStatus.WARN
@@ -21,9 +22,13 @@ def camera_status(node: Any, camera: str, health: Health, images: MatchingSubscr
             node.get_logger().warning(message)
     elif health.failing:
         level, message = DiagnosticStatus.ERROR, health.last_error
+    elif stall := camera.pairing.stall(time.monotonic()):
+        level, message = DiagnosticStatus.WARN, stall
+    elif health.no_3d and camera.pairing.wiring.depth_topic:
+        level, message = DiagnosticStatus.WARN, f"no 3D: {health.no_3d}"
     return DiagnosticStatus(
         level=level,
-        name=f"{node.get_name()}: {camera or 'camera'}",
+        name=f"{node.get_name()}: {name or 'camera'}",
         message=message,
         hardware_id=images.topic,
         values=[KeyValue(key=key, value=str(value)) for key, value in health.figures().items()],

@@ -9,13 +9,14 @@ from typing import Any
 from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
-from sceneparser_ros.errors import InputError, ModelError, describe
+from sceneparser_ros.errors import InputError, ModelError, describe, naming
 from sceneparser_ros.nodes import parameters
 from sceneparser_ros.nodes.outputs import Outputs
 from sceneparser_ros.nodes.parameters import Setup, Tuning
 from sceneparser_ros.nodes.requests import Requests
 from sceneparser_ros.nodes.running import exempt_from_collection, run_node, steady_timer
 from sceneparser_ros.nodes.session import Session
+from sceneparser_ros.parsers.base import Parser
 from sceneparser_ros.parsers.loading import load
 from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.pipeline.options import Options
@@ -23,6 +24,7 @@ from sceneparser_ros.pipeline.scenes import Pipeline
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 _FIXED = (Setup, Settings, Options)  # while the node is configured
+_PER_CAMERA = ("ignore_mask", "rotate", "depth_scale", "tf_namespace")
 
 
 class ParserNode(LifecycleNode):
@@ -50,7 +52,7 @@ class ParserNode(LifecycleNode):
             parser = load(setup.model, **parameters.read(self, Settings).model_dump())
             parser.check_targets(targets)
             cameras = setup.cameras or [""]
-            self._pipelines = {name: Pipeline(parser, self._own(name, options)) for name in cameras}
+            self._pipelines = {name: self._pipeline(name, parser, options) for name in cameras}
             for name in cameras:
                 self._outputs[name] = Outputs(self, name, detections=setup.detections)
         except Exception as error:  # rclpy would swallow the reason
@@ -95,15 +97,19 @@ class ParserNode(LifecycleNode):
         self._state_machine.destroy_when_not_in_use()
         super().destroy_node()
 
-    def _own(self, camera: str, options: Options) -> Options:
-        """Each camera sees the robot in its own place, so each may have its own mask."""
+    def _pipeline(self, camera: str, parser: Parser, options: Options) -> Pipeline:
+        """Each camera is mounted in its own way, and may be of its own make."""
         if not camera:
-            return options
-        name = f"{camera}.ignore_mask"
-        if not self.has_parameter(name):
-            parameters.declare(self, name, "", f"ignore_mask for the camera {camera}")
-        mask = self.get_parameter(name).value or options.ignore_mask
-        return Options.checked(**options.model_dump() | {"ignore_mask": mask})
+            return Pipeline(parser, options)
+        own = {}
+        for name in _PER_CAMERA:
+            if not self.has_parameter(f"{camera}.{name}"):
+                parameters.declare(self, f"{camera}.{name}", "", f"{name} for the camera {camera}")
+            if (value := self.get_parameter(f"{camera}.{name}").value) != "":
+                own[name] = value
+        with naming(camera):
+            rotate = Settings.checked(rotate=own.pop("rotate", "auto")).degrees
+            return Pipeline(parser, Options.checked(**options.model_dump() | own), rotate=rotate)
 
     def _change(self, changes: list[Any]) -> None:
         fixed = {name for group in _FIXED for name in group.model_fields}

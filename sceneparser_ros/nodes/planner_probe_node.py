@@ -96,6 +96,8 @@ class PlannerProbeNode(Node):
             if goal.is_cancel_requested:
                 raise InputError("cancelled")
             plan = work.result()
+            if seen.epoch != self._watcher.epoch:
+                raise RefusalError("time jumped while the task was being planned")
             if plan.steps and time.monotonic() - seen.captured > probe.max_age:
                 seen = self._renew(plan)
         except Exception as error:  # whatever it is, the next task must work

@@ -91,6 +91,7 @@ class Requests:
         job.after_ns = self._node.get_clock().now().nanoseconds
         if image.width or len(image.data):
             about: Any = {"stamp_ns": stamp_of(image), "frame_id": image.header.frame_id}
+            about["rotate"] = live.cameras[name].pairing.rotation(image)
             job.frame = Frame(
                 decode_colour(image), name, no_depth="a given image has no depth", **about
             )

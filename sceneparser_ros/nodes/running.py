@@ -11,11 +11,13 @@ from threading import Event, Lock, Timer
 from typing import Any, NoReturn
 
 import rclpy
-from rclpy.clock import Clock, ClockType
+from rclpy.clock import Clock, ClockType, JumpThreshold
+from rclpy.duration import Duration
 from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
 
 from sceneparser_ros.errors import SceneParserError
+from sceneparser_ros.sensors.stamps import LEAP_SECONDS
 
 _PATIENCE = 1.0  # seconds that the main thread gets to end; loading a model cannot be interrupted
 
@@ -32,6 +34,27 @@ class _ToRos(logging.Handler):
 def steady_timer(node: Any, seconds: float, callback: Callable[[], None]) -> Any:
     """It runs also when simulated time is paused, or was never published."""
     return node.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def on_clock_jump(node: Any, callback: Callable[[int, int], None]) -> Any:
+    """Calls back with the nanoseconds before and after, when simulated time goes back or leaps."""
+    clock = node.get_clock()
+    threshold = JumpThreshold(
+        min_forward=Duration(seconds=LEAP_SECONDS),
+        min_backward=Duration(nanoseconds=-1),
+        on_clock_change=False,
+    )
+    before_ns = 0
+
+    def before() -> None:
+        nonlocal before_ns
+        before_ns = clock.now().nanoseconds
+
+    def after(_: Any) -> None:
+        if before_ns:  # simulated time is 0 until its first message
+            callback(before_ns, clock.now().nanoseconds)
+
+    return clock.create_jump_callback(threshold, pre_callback=before, post_callback=after)
 
 
 def exempt_from_collection() -> None:

@@ -5,14 +5,13 @@ from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.qos import DurabilityPolicy, QoSProfile
-from tf2_msgs.msg import TFMessage
 
 from sceneparser_ros.hierarchy import Scene
 from sceneparser_ros.nodes.diagnostics import camera_status
 from sceneparser_ros.nodes.outputs import Outputs
-from sceneparser_ros.nodes.running import steady_timer
+from sceneparser_ros.nodes.running import on_clock_jump, steady_timer
 from sceneparser_ros.nodes.subscriptions import CameraSubscriptions
+from sceneparser_ros.nodes.tf_subscriptions import TfSubscriptions
 from sceneparser_ros.pipeline.live import Live
 from sceneparser_ros.pipeline.scenes import Pipeline
 from sceneparser_ros.sensors.frames import Frame
@@ -28,7 +27,8 @@ class Session:
             name: CameraSubscriptions(node, name, partial(self.live.receive, name))
             for name in pipelines
         }
-        self._tf: list[Any] = []
+        self._tf = TfSubscriptions(node, self.live.poll)
+        self._jumps = on_clock_jump(node, self.live.clock_jumped)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         calls = {0.05: self.live.poll, 0.2: self._refresh, 1.0: self._diagnose}
         self._timers = [steady_timer(node, period, call) for period, call in calls.items()]
@@ -46,32 +46,27 @@ class Session:
             self._node.destroy_timer(timer)
         for subscriptions in self._cameras.values():
             subscriptions.destroy()
-        for subscription in self._tf:
-            self._node.destroy_subscription(subscription)
+        self._tf.destroy()
+        self._jumps.unregister()
         self._node.destroy_publisher(self._diagnostics)
 
     def _refresh(self) -> None:
         for name, subscriptions in self._cameras.items():
-            self.live.cameras[name].pairing.wiring = wiring = subscriptions.refresh()
-            # Only 3D needs tf, which can be a thousand messages a second.
-            if wiring.depth_topic and not self._tf:
-                latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-                self._tf = [
-                    self._node.create_subscription(
-                        TFMessage, topic, partial(self._add_tf, static), qos
-                    )
-                    for topic, static, qos in (("/tf", False, 100), ("/tf_static", True, latched))
-                ]
-
-    def _add_tf(self, static: bool, message: Any) -> None:
-        self.live.transforms.add(message, static=static)
-        self.live.poll()
+            camera, wiring = self.live.cameras[name], subscriptions.refresh()
+            # tf can be a thousand messages a second, so it is taken only for 3D or for gravity.
+            if wiring.depth_topic or camera.pipeline.rotate is None:
+                topics = self._tf.topics_for(
+                    wiring.image_topic, camera.pipeline.options.tf_namespace
+                )
+                camera.pairing.transforms = self._tf.tree(topics)
+                wiring.tf_topics = tuple(filter(self._node.count_publishers, topics))
+            camera.pairing.wiring = wiring
 
     def _diagnose(self) -> None:
         message = DiagnosticArray()
         message.header.stamp = self._node.get_clock().now().to_msg()
         message.status = [
-            camera_status(self._node, name, self.live.cameras[name].health, camera.by_role["image"])
+            camera_status(self._node, name, self.live.cameras[name], camera.by_role["image"])
             for name, camera in self._cameras.items()
         ]
         self._diagnostics.publish(message)

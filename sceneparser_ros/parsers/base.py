@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
 
@@ -27,6 +27,9 @@ class Request:
     rgb: Rgb
     targets: Sequence[str] = ()
     stream: str = ""  # frames of one camera share a name, so that each can speed up the next
+    rotate: int | None = (
+        None  # degrees clockwise to upright; None leaves it to the parser's setting
+    )
 
     def __post_init__(self) -> None:
         shape, dtype = self.rgb.shape, self.rgb.dtype
@@ -34,6 +37,8 @@ class Request:
             raise InputError(f"expected uint8 RGB of shape (height, width, 3), got {dtype} {shape}")
         if max(self.size) > MAX_ASPECT_RATIO * min(self.size):
             raise InputError(f"one side is over {MAX_ASPECT_RATIO} times the other: {self.size}")
+        if self.rotate not in (None, 0, 90, 180, 270):
+            raise InputError(f"rotate is 0, 90, 180 or 270, not {self.rotate!r}")
         object.__setattr__(self, "targets", clean_targets(self.targets))
 
     @property
@@ -71,6 +76,7 @@ class Parser(ABC):
     folder: Path | None = None  # of its weights, if they are on this machine
     names: Sequence[str] = ()  # all that it can find, if it has such a list
     batch_size: int = 1  # how many images are worth parsing together
+    rotate: int | None = None  # degrees clockwise that make its images upright, if that was set
 
     def parse(
         self,
@@ -91,11 +97,37 @@ class Parser(ABC):
         for first in range(0, len(requests), self.batch_size):
             batch = requests[first : first + self.batch_size]
             start = time.perf_counter()
-            for request, scene in zip(batch, self._parse(batch, cancel), strict=True):
+            for request, scene in zip(batch, self._parse_upright(batch, cancel), strict=True):
                 scene.width, scene.height = request.size
                 scene.model, scene.targets = self.name, list(request.targets)
                 scene.stats.latency_ms = (time.perf_counter() - start) * 1000
                 scenes.append(scene)
+        return scenes
+
+    def _parse_upright(self, requests: Sequence[Request], cancel: Event | None) -> list[Scene]:
+        """The model sees only images that show something, and sees them upright."""
+        # Imported here so that --help and scoring do not wait for OpenCV.
+        from sceneparser_ros.parsers.answers import failed_answer
+        from sceneparser_ros.parsers.image_quality import why_blind
+        from sceneparser_ros.parsers.rotation import turn_back, upright
+
+        faults = [why_blind(request.rgb) for request in requests]
+        turns = [(self.rotate or 0) if r.rotate is None else r.rotate for r in requests]
+        usable = [
+            replace(request, rgb=upright(request.rgb, degrees), rotate=0)
+            for request, fault, degrees in zip(requests, faults, turns, strict=True)
+            if not fault
+        ]
+        parsed = iter(self._parse(usable, cancel) if usable else [])
+        scenes = []
+        for request, fault, degrees in zip(requests, faults, turns, strict=True):
+            if fault:
+                answers = [failed_answer(fault) for _ in request.questions]
+                scene = Scene(status="failed", error=fault, answers=answers)
+            else:
+                scene = next(parsed)
+                turn_back(scene, degrees, request.size)
+            scenes.append(scene)
         return scenes
 
     def check_targets(self, targets: Sequence[str]) -> None:  # noqa: B027

@@ -21,6 +21,12 @@ def load(model: str | PathLike[str] | None = None, **settings: object) -> Parser
     Without a model: the released checkpoint where a CUDA GPU can hold it, else `builtin`.
     """
     chosen = Settings.checked(**settings)
+    parser = _load(model, chosen)
+    parser.rotate = chosen.degrees
+    return parser
+
+
+def _load(model: str | PathLike[str] | None, chosen: Settings) -> Parser:
     if is_url(model):
         from sceneparser_ros.parsers.remote.parser import RemoteParser
 

@@ -2,13 +2,15 @@
 
 import difflib
 import reprlib
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from sceneparser_ros.errors import InputError
 
 Group = TypeVar("Group", bound="Checked")
+# A flag gives text, and Python or a parameter a number.
+Rotate = Annotated[Literal["auto", "0", "90", "180", "270"], BeforeValidator(str)]
 
 
 class Checked(BaseModel):
@@ -71,3 +73,11 @@ class Settings(Checked):
     ] = Field(
         default="auto", description="how a server's model writes places; auto goes by its name"
     )
+    rotate: Rotate = Field(
+        default="auto",
+        description="degrees clockwise that make images upright: 0, 90, 180, 270, or auto, by tf",
+    )
+
+    @property
+    def degrees(self) -> int | None:
+        return None if self.rotate == "auto" else int(self.rotate)

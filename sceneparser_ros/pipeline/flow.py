@@ -6,9 +6,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sceneparser_ros.boxes import area, intersection
+from sceneparser_ros.boxes import area, contains, intersection
+from sceneparser_ros.geometry.depth import DepthView
+from sceneparser_ros.geometry.occlusion import Parsed
 from sceneparser_ros.hierarchy import Affordance, Box, Object, Part, Point
 from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.pipeline.appearance import Spots
 from sceneparser_ros.pipeline.corners import Corners, flow
 
 _SIDE = 400  # frames are followed at this size, in colour: an edge can vanish in grey
@@ -26,9 +29,10 @@ def small_copy(rgb: Rgb) -> Rgb:
 class Followed:
     """An object as it was parsed, and the shift, turn and scale that take it to where it is."""
 
-    parsed: Object
+    parsed: Parsed
     outlines: dict[Box, NDArray[np.float64]]  # for each of its boxes, [points, 2]
     corners: Corners  # in the small copy
+    spots: Spots  # there too, at each affordance in order
     motion: NDArray[np.float64]  # 2x3, in the source's pixels
 
     def point(self, point: Point) -> Point:
@@ -41,41 +45,39 @@ class Followed:
         (x1, y1), (x2, y2) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
         return x1, y1, x2, y2
 
-    def moved(self, size: tuple[int, int]) -> Object:
-        """Without 3D, and without what has left the image."""
-        view = (0, 0, *size)
+    def moved(self, small: Rgb, size: tuple[int, int]) -> tuple[Object, list[str]]:
+        """Without 3D, and without what has left the image. Also names what is covered."""
+        item, view = self.parsed.item, (0, 0, *size)
 
         def clipped(box: Box) -> Box:
             return max(box[0], 0), max(box[1], 0), min(box[2], size[0]), min(box[3], size[1])
 
-        parts = []
-        for part in self.parsed.parts:
-            box, points = self.box(part.bbox), [(a, self.point(a.point)) for a in part.affordances]
-            seen = [
-                Affordance(action=a.action, score=a.score, point=point)
-                for a, point in points
-                if 0 <= point[0] <= size[0] and 0 <= point[1] <= size[1]
-            ]
-            if intersection(box, view):
-                parts.append(
-                    Part(
-                        part_name=part.part_name,
-                        score=part.score,
-                        bbox=clipped(box),
-                        affordances=seen,
+        changed = iter(self.spots.changed(small, self.corners.motion))
+        parts, covered = [], []
+        for part in item.parts:
+            seen = []
+            for affordance, is_covered in zip(part.affordances, changed, strict=False):
+                point = self.point(affordance.point)
+                if not contains(view, point):
+                    continue
+                if is_covered:
+                    covered.append(
+                        f"{item.name} #{item.id} > {part.part_name} > {affordance.action}"
                     )
-                )
-        item = self.parsed
-        return Object(
-            id=item.id,
-            name=item.name,
-            score=item.score,
-            bbox=clipped(self.box(item.bbox)),
-            parts=parts,
-        )
+                else:
+                    seen.append(
+                        Affordance(action=affordance.action, score=affordance.score, point=point)
+                    )
+            if intersection(box := self.box(part.bbox), view):
+                about = {"part_name": part.part_name, "score": part.score}
+                parts.append(Part(bbox=clipped(box), affordances=seen, **about))
+        box = clipped(self.box(item.bbox))
+        return Object(id=item.id, name=item.name, score=item.score, bbox=box, parts=parts), covered
 
 
-def start_following(objects: list[Object], small: Rgb, size: tuple[int, int]) -> list[Followed]:
+def start_following(
+    objects: list[Object], small: Rgb, size: tuple[int, int], depth: DepthView | None
+) -> list[Followed]:
     """Those of the objects that have corners to follow."""
     scale, followed = np.divide(small.shape[1::-1] * 2, size * 2), []
     for item in objects:
@@ -90,8 +92,20 @@ def start_following(objects: list[Object], small: Rgb, size: tuple[int, int]) ->
         edges = np.column_stack([columns + x1 + 0.5, rows + y1 + 0.5]) / scale[:2]
         boxes = [item.bbox, *(part.bbox for part in item.parts)]
         outlines = {box: _outline(box, edges) for box in boxes}
-        followed.append(Followed(item, outlines, corners, np.eye(2, 3)))
+        parsed = Parsed(item, depth)
+        spots = Spots(small, _touched_pixels(parsed) * scale[:2] - 0.5)
+        followed.append(Followed(parsed, outlines, corners, spots, np.eye(2, 3)))
     return followed
+
+
+def _touched_pixels(parsed: Parsed) -> NDArray[np.float64]:
+    """[affordances, 2]: where each one's pose is, or else its 2D point."""
+    pixels = []
+    for part in parsed.item.parts:
+        for affordance in part.affordances:
+            contact = parsed.contact(affordance)
+            pixels.append(contact[0] if contact else affordance.point)
+    return np.array(pixels, float).reshape(-1, 2)
 
 
 def _outline(box: Box, edges: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -118,7 +132,7 @@ def advance(
             continue
         turn, shift = item.corners.motion[:, :2], item.corners.motion[:, 2]
         item.motion = np.column_stack([turn, (shift + 0.5 - turn.sum(axis=1) / 2) * scale])
-        box = item.box(item.parsed.bbox)
+        box = item.box(item.parsed.item.bbox)
         if intersection(box, (0, 0, *size)) > _IN_VIEW * area(box):
             kept.append(item)
     return kept

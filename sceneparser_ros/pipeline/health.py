@@ -16,6 +16,7 @@ class Health:
         self.received = self.dropped = self.failed = 0
         self.last_error = ""
         self.failing = False
+        self.no_3d: str | None = None  # of the last scene
         self.heard = self._began = time.monotonic()  # when the last image came
         self._parses: deque[tuple[float, float]] = deque(maxlen=1000)  # when, and latency
         self._said: dict[str, float] = {}
@@ -27,6 +28,7 @@ class Health:
     def saw_scene(self, scene: Scene) -> None:
         self.failing = scene.status == "failed"
         self.failed += self.failing
+        self.no_3d = scene.no_3d
         self.last_error = scene.error or self.last_error
         if not self.failing:
             self._parses.append((time.monotonic(), scene.stats.latency_ms))

@@ -11,6 +11,7 @@ from sceneparser_ros.errors import CancelledError, describe
 from sceneparser_ros.geometry import lifting  # noqa: F401  (now, and not during the first frame)
 from sceneparser_ros.geometry.transforms import Transforms
 from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.parsers.image_quality import why_blind
 from sceneparser_ros.pipeline.health import Health
 from sceneparser_ros.pipeline.newest import NewestFirst
 from sceneparser_ros.pipeline.scenes import Pipeline
@@ -18,8 +19,11 @@ from sceneparser_ros.pipeline.tracking import Moment, Tracker
 from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.messages import stamp_of
 from sceneparser_ros.sensors.pairing import Pairing, Role
+from sceneparser_ros.sensors.stamps import REWIND_NS, predates_jump
 
 log = logging.getLogger(__name__)
+
+_JUMPED = "time jumped, so the frame that was being parsed is dropped"
 
 
 class Listener(Protocol):
@@ -38,14 +42,15 @@ class Job:
     done: Callable[[Frame, Scene], None] | None = None
     frame: Frame | None = None
     moment: Moment | None = None
+    from_camera: bool = True  # and not an image that came with a request
     after_ns: int = 0  # without a frame: take the first one captured from then on
     cancel: Event = field(default_factory=Event)
 
 
 class LiveCamera:
-    def __init__(self, name: str, pipeline: Pipeline, transforms: Transforms) -> None:
+    def __init__(self, name: str, pipeline: Pipeline) -> None:
         self.pipeline, self.health = pipeline, Health()
-        self.pairing = Pairing(name, transforms, pipeline.options)
+        self.pairing = Pairing(name, Transforms(), pipeline.options)
         self.tracker = Tracker(pipeline.options.max_age)
         self.waiting: list[Job] = []
 
@@ -54,21 +59,33 @@ class Live:
     """Call it from one thread. The cameras' pipelines share one parser."""
 
     def __init__(self, pipelines: Mapping[str, Pipeline], listener: Listener) -> None:
-        self.transforms = Transforms()
-        self.cameras = {name: LiveCamera(name, p, self.transforms) for name, p in pipelines.items()}
+        self.cameras = {name: LiveCamera(name, pipeline) for name, pipeline in pipelines.items()}
         self.targets: Sequence[str] = ()
         self.on_demand = False
         self._listener = listener
         self.worker = NewestFirst(self._parse)
 
     def receive(self, name: str, role: Role, message: Any) -> None:
-        camera = self.cameras[name]
+        camera, now = self.cameras[name], time.monotonic()
+        wanted = True
         if role == "image":
             camera.health.saw_image()
-            if self.on_demand and not any(_wants(job, stamp_of(message)) for job in camera.waiting):
-                return
-        camera.pairing.add(role, message, time.monotonic())
+            stamp, stamps = stamp_of(message), camera.pairing.image_stamps
+            if stamps.jumps(stamp, now):
+                self._start_again(name, stamps.stamp_ns or 0, stamp)
+            wanted = not self.on_demand or any(_wants(job, stamp) for job in camera.waiting)
+        camera.pairing.add(role, message, now, wanted=wanted)
         self.poll()
+
+    def clock_jumped(self, before_ns: int, after_ns: int) -> None:
+        """The node's clock has. A camera whose stamps have jumped already is left alone."""
+        for name, camera in self.cameras.items():
+            for job in camera.waiting:
+                job.after_ns = min(job.after_ns, after_ns)
+            stamp = camera.pairing.image_stamps.stamp_ns
+            if stamp == 0 or (stamp and predates_jump(stamp, before_ns, after_ns)):
+                self._start_again(name, before_ns, after_ns)
+                camera.pairing.time_jumped(before_ns, after_ns)
 
     def poll(self) -> None:
         """Take in the frames that are complete, or have waited long enough to be."""
@@ -82,6 +99,7 @@ class Live:
 
     def request(self, name: str, job: Job) -> None:
         if job.frame:
+            job.from_camera = False
             self.worker.offer(job, job)
         else:
             self.cameras[name].waiting.append(job)
@@ -90,6 +108,23 @@ class Live:
         for job in self.worker.stop():
             job.cancel.set()
         self.worker.join(timeout)
+
+    def _start_again(self, name: str, before_ns: int, after_ns: int) -> None:
+        """Drop all that was begun before a camera's time jumped."""
+        camera = self.cameras[name]
+        camera.pairing.drop_images()
+        camera.tracker.forget()
+        # Two frames that come out of order are no reason to lose the parse of an earlier one.
+        out_of_order = 0 < before_ns - after_ns < REWIND_NS
+        for job in self.worker.unfinished():
+            if not (job.frame and job.from_camera and job.frame.stream == name):
+                continue
+            if out_of_order and job.frame.time_ns <= after_ns:
+                continue
+            if job.done:
+                job.done(job.frame, camera.pipeline.failure(job.frame, _JUMPED, job.targets))
+            job.cancel.set()
+            _warn(camera, name, _JUMPED)
 
     def _take(self, camera: LiveCamera, frame: Frame) -> None:
         stamp = frame.stamp_ns or 0
@@ -108,14 +143,16 @@ class Live:
         if frame.rgb is None:
             queue(None)
         else:
-            moment = camera.tracker.see(frame.rgb, stamp, queue)
+            moment = camera.tracker.see(frame.rgb, frame.time_ns, queue)
         if not self.on_demand:
             self._listener.tracked(frame, lambda: self._tracked(camera, frame, moment))
 
     def _tracked(self, camera: LiveCamera, frame: Frame, moment: Moment | None) -> Scene:
-        scene = camera.tracker.current(moment) if moment else None
+        fault = frame.error if frame.rgb is None else why_blind(frame.rgb)
+        scene = camera.tracker.current(moment, frame.age_ns) if moment and not fault else None
         if scene is None:
-            return camera.pipeline.failure(frame, frame.error or "no recent parse", self.targets)
+            return camera.pipeline.failure(frame, fault or "no recent parse", self.targets)
+        scene.stamp_ns = frame.stamp_ns
         camera.pipeline.finish(scene, frame)
         camera.tracker.steady(scene, frame)
         return scene
@@ -123,6 +160,8 @@ class Live:
     def _parse(self, job: Job) -> None:
         assert job.frame
         frame, camera = job.frame, self.cameras[job.frame.stream]
+        if job.cancel.is_set():
+            return
         job.targets = job.targets if job.done else self.targets  # as they are by now
         try:
             [scene] = camera.pipeline.parse([frame], job.targets, job.cancel)
@@ -140,7 +179,8 @@ class Live:
             _warn(camera, frame.stream, f"could not publish a scene: {error!r}")
 
     def _deliver(self, camera: LiveCamera, job: Job, frame: Frame, scene: Scene) -> None:
-        camera.health.saw_scene(scene)
+        if job.from_camera:  # an image that came with a request says nothing about the camera
+            camera.health.saw_scene(scene)
         if job.done:
             job.done(frame, scene)
         # A request for other targets, or about another image, does not replace the camera's scene.

@@ -32,12 +32,16 @@ class NewestFirst(Generic[Item]):
         with self._changed:
             self._changed.wait_for(lambda: not self._waiting and self.current is None)
 
+    def unfinished(self) -> list[Item]:
+        with self._changed:
+            return [item for item in (self.current, *self._waiting.values()) if item is not None]
+
     def stop(self) -> list[Item]:
         """Take no further item. Returns those that are unfinished."""
         with self._changed:
             self._stopping = True
             self._changed.notify_all()
-            return [item for item in (self.current, *self._waiting.values()) if item is not None]
+            return self.unfinished()
 
     def join(self, timeout: float | None = None) -> None:
         self._thread.join(timeout)

@@ -12,8 +12,14 @@ class Options(Checked):
     fixed_frame: str = Field(
         default="", description="tf frame in which objects stay put; empty: odom, or tf's root"
     )
+    tf_namespace: str = Field(
+        default="", description="where this robot's tf topics are; empty: nearest to the camera's"
+    )
     rectified: Literal["auto", "always", "never"] = Field(
         default="auto", description="are images undistorted: always, never, or auto: if _rect"
+    )
+    depth_scale: float = Field(
+        default=0.0, ge=0, description="metres in a unit of depth; 0: 0.001 for 16UC1, 1 for 32FC1"
     )
     max_depth_skew: float = Field(
         default=0.04, ge=0, description="seconds by which depth may differ from its image"

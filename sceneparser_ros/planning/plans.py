@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from sceneparser_ros.boxes import centre
 from sceneparser_ros.errors import InputError, SceneParserError
 from sceneparser_ros.hierarchy import (
     Affordance,
@@ -109,10 +110,13 @@ def check_task(task: str) -> None:
 def resolve(step: Step, scene: Scene) -> Step:
     """The step at its place in a newer scene. `RefusalError` says why it has none."""
     item = next((item for item in scene.objects if item.id and item.id == step.object_id), None)
-    # Ids start again when the parser does, and may then be another object's.
     if item is None or not related(item.name, step.object):
         raise RefusalError(f"the {step.object} with id {step.object_id} is not in view")
-    chains = [(item, part, a) for part in item.parts for a in part.affordances]
+    parts = item.parts
+    if step.point and (named := [part for part in parts if part.part_name == step.part]):
+        # A second handle does not stand in for one that is covered.
+        parts = [min(named, key=lambda part: _distance(part, step.point or (0, 0)))]
+    chains = [(item, part, a) for part in parts for a in part.affordances]
     same = [c for c in chains if (c[1].part_name, c[2].action) == (step.part, step.action)]
     if step.point is None and not same:
         same = [c for c in chains if c[2].action in RECEIVING.get(step.part, ())]
@@ -122,3 +126,8 @@ def resolve(step: Step, scene: Scene) -> Step:
         same, key=lambda c: math.dist(c[2].point, step.point) if step.point else -c[2].score
     )
     return Step.at(nearest, step.role)
+
+
+def _distance(part: Part, point: Point) -> float:
+    places = [centre(part.bbox), *(affordance.point for affordance in part.affordances)]
+    return min(math.dist(place, point) for place in places)

@@ -102,7 +102,7 @@ class RemotePlanner(Planner):
             raise RefusalError("nothing is in view")
         chosen = ask(_ChainPlan, _BY_SCENE.format(places, self._listing(scene, size)), _CHAIN_FORM)
         forbidden = Things(scene, None).forbidden(read_task(task))
-        chains, objects, found = list(scene.chains()), {o.id: o for o in scene.objects}, []
+        chains, objects, found = list(scene.chains()), dict(enumerate(scene.objects, 1)), []
         for step in chosen.steps:
             item = objects.get(step.object_id)
             if item and step.chain is None and step.role == "destination":
@@ -124,7 +124,7 @@ class RemotePlanner(Planner):
         numbered = list(enumerate(scene.chains()))
         objects = [
             {
-                "object_id": item.id,
+                "object_id": number,  # a node's own ids are long, and a model may miscopy them
                 "name": item.name,
                 "bbox": place(item.bbox),
                 "chains": [
@@ -133,7 +133,7 @@ class RemotePlanner(Planner):
                     if owner is item
                 ],
             }
-            for item in scene.objects
+            for number, item in enumerate(scene.objects, 1)
         ]
         return json.dumps(objects)
 

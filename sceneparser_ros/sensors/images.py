@@ -13,6 +13,7 @@ from sceneparser_ros.errors import InputError
 from sceneparser_ros.parsers.base import Rgb
 
 MAX_PIXELS = 120_000_000
+_HOT = 0.001  # the share of a sensor's pixels that may be stuck at a high value
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # ours is the limit
 # Pillow knows more, but some of them run other programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
@@ -77,11 +78,21 @@ def _to_rgb(image: Image.Image) -> Rgb:
 
 
 def to_eight_bits(values: np.ndarray) -> Rgb:
-    """Keep the top eight of the bits in use: a 16-bit image often holds 10 or 12."""
+    """Keep the top eight of the bits in use: a 16-bit image often holds 10 or 12.
+
+    A few hot pixels do not count as using a bit, and become white.
+    """
     if values.dtype == np.uint8:
         return values
+    channels = values.shape[2] if values.ndim == 3 else 1
+    hot = int(_HOT * values.size) + channels
+    hot = hot if values.size > 10 * hot else 0  # in a tiny image, every pixel counts
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, posinf=0)
-        values = values * 255 if values.max() <= 1 else values
+        if np.count_nonzero(values > 1) <= hot:
+            values = values.clip(0, 1) * 255
     values = values.clip(0).astype(np.uint32, copy=False)
-    return np.asarray(values >> max(int(values.max()).bit_length() - 8, 0), np.uint8)
+    shift = max(int(values.max()).bit_length() - 8, 0)
+    while shift and np.count_nonzero(values >= 1 << (shift + 7)) <= hot:
+        shift -= 1
+    return np.asarray(np.minimum(values >> shift, 255), np.uint8)

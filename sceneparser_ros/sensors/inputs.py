@@ -87,7 +87,7 @@ def _frames(
         # Imported here, since SciPy and the bag readers take as long to load as a parse.
         from sceneparser_ros.sensors.recordings import Recording
 
-        recording = Recording(path, selection)
+        recording = Recording(path, selection, options.tf_namespace)
         count(recording.length)
         yield from recording.frames(options)
     elif path.is_dir():

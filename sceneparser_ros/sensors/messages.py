@@ -37,6 +37,7 @@ _DEVELOPED = ("bgr", "mono")  # what cv_bridge may have made of a mosaic before 
 
 # Encoding -> (sample type, metres a unit).
 _DEPTH = {"16uc1": ("u2", 0.001), "mono16": ("u2", 0.001), "32fc1": ("f4", 1.0)}
+_FARTHEST = 1e4  # metres; some drivers and simulators write a huge number for no return
 _DEPTH_HEADER = struct.Struct("<iff")  # compressedDepth's: a format, and two inverse-depth terms
 
 # image_transport advertises each of its transports for every image, even where it cannot serve.
@@ -101,7 +102,12 @@ def decode_colour(message: Any) -> Rgb:
     if known is None:
         raise InputError(f"encoding {message.encoding!r} is not a known colour or mono format")
     kind, channels, conversion = known
-    pixels = to_eight_bits(_samples(message, kind, channels))
+    samples = _samples(message, kind, channels)
+    if channels == 4 and kind == "u2":
+        samples = samples * np.array(
+            [1, 1, 1, 0], kind
+        )  # alpha uses every bit, whatever colour does
+    pixels = to_eight_bits(samples)
     if channels == 2 and message.width % 2:
         raise InputError(f"{message.encoding} needs an even width, not {message.width}")
     return pixels if conversion is None else np.asarray(cv2.cvtColor(pixels, conversion))
@@ -118,8 +124,11 @@ def _decompress(message: Any) -> Rgb:
     return rgb
 
 
-def decode_depth(message: Any) -> NDArray[np.float32]:
-    """Metres along the optical axis, and NaN wherever there is no measurement."""
+def decode_depth(message: Any, scale: float = 0.0) -> NDArray[np.float32]:
+    """Metres along the optical axis, and NaN wherever there is no measurement.
+
+    `scale` is the metres in one unit; 0 takes the encoding's own (REP 118).
+    """
     encoding = _encoding(message)
     if encoding not in _DEPTH:
         raise InputError(f"encoding {encoding!r} is not 16UC1, mono16 or 32FC1")
@@ -127,7 +136,8 @@ def decode_depth(message: Any) -> NDArray[np.float32]:
     values = (
         _unpack(message, kind) if _is_compressed(message) else _samples(message, kind, 1)[..., 0]
     )
-    measured = (values > 0) & (values < (65535 if kind == "u2" else 1e4))
+    unit = scale or unit
+    measured = (values > 0) & (values < (65535 if kind == "u2" else _FARTHEST / unit))
     return np.where(measured, values, np.nan).astype(np.float32) * np.float32(unit)
 
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,15 @@ from sceneparser_ros.geometry.transforms import NotYetError, Transforms
 from sceneparser_ros.pipeline.options import Options
 from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.messages import decode_colour, frame_of, stamp_of
+from sceneparser_ros.sensors.mounting import optical_frame, upright_turn
+from sceneparser_ros.sensors.stamps import REWIND_NS, StampWatch, predates_jump
+from sceneparser_ros.sensors.tf_topics import is_static
 
 Role = Literal["image", "depth", "camera_info", "depth_camera_info"]
 _KEPT = 32  # images that may wait, and depth images that may be waited for
+_TOGETHER = 0.005  # seconds within which no nearer depth need be awaited
+_STOPPED = 1.0  # seconds
+_STARTING = 2.0  # seconds after a camera's first image in which its tf may still be on its way
 
 
 @dataclass
@@ -26,6 +32,22 @@ class Wiring:
     image_topic: str = ""
     depth_topic: str = ""  # empty: nothing publishes depth
     depth_has_info: bool = False
+    tf_topics: tuple[str, ...] = ()  # that have a publisher
+    other_tf_topics: tuple[str, ...] = ()  # that were left out, as another robot's
+
+
+class _Arrival(NamedTuple):
+    message: Any
+    stamp_ns: int
+    now: float
+    repeated: float  # seconds since its stamp first came
+
+    def after(self, other: "_Arrival") -> float:
+        """Seconds. Without stamps, only their arrival tells two moments apart."""
+        by_stamp = (self.stamp_ns - other.stamp_ns) / 1e9
+        if self.stamp_ns and other.stamp_ns:
+            return by_stamp
+        return max(by_stamp, self.now - other.now, key=abs)
 
 
 class Pairing:
@@ -33,111 +55,175 @@ class Pairing:
 
     def __init__(self, stream: str, transforms: Transforms, options: Options) -> None:
         self.wiring = Wiring()
-        self._stream, self._transforms, self._options = stream, transforms, options
-        self._images: deque[tuple[Any, float]] = deque()
-        self._depths: deque[Any] = deque(maxlen=_KEPT)
+        self.transforms = transforms
+        self.image_stamps = StampWatch()
+        self.depth_stamps = StampWatch()
+        self._stream, self._options = stream, options
+        self._images: deque[_Arrival] = deque()
+        self._depths: deque[_Arrival] = deque(maxlen=_KEPT)
         self._infos: dict[Role, Any] = {}
 
-    def add(self, role: Role, message: Any, now: float) -> None:
-        if role == "image":
-            self._images.append((message, now))
-        elif role == "depth":
-            if self._depths and stamp_of(message) < stamp_of(self._depths[-1]):
-                self._depths.clear()  # time has started again
-            self._depths.append(message)
-        else:
+    def add(self, role: Role, message: Any, now: float, *, wanted: bool = True) -> None:
+        """Of a message that is not `wanted`, only the stamp is noted."""
+        if role not in ("image", "depth"):
             self._infos[role] = message
+            return
+        stamp = stamp_of(message)
+        stamps = self.image_stamps if role == "image" else self.depth_stamps
+        if stamps.stamp_ns and stamp < stamps.stamp_ns:  # time has started again
+            if role == "image":
+                self.time_jumped(stamps.stamp_ns, stamp)
+            else:
+                self._depths.clear()
+        stamps.see(stamp, now)
+        if wanted:
+            queue = self._images if role == "image" else self._depths
+            queue.append(_Arrival(message, stamp, now, stamps.repeated))
+
+    def time_jumped(self, before_ns: int, after_ns: int) -> None:
+        """Forget depth and tf from the old clock, whose stamps the new one may come to again."""
+        if before_ns - after_ns < REWIND_NS:
+            return  # forwards, or two messages out of order
+        if self._depths and predates_jump(self._depths[-1].stamp_ns, before_ns, after_ns):
+            self._depths.clear()
+        self.transforms.time_jumped(before_ns, after_ns)
+
+    def drop_images(self) -> None:
+        self._images.clear()
 
     def ready(self, now: float) -> Iterator[Frame]:
         """In order, the images that have all they need, or have waited long enough for it."""
         while self._images:
-            image, arrived = self._images.popleft()
-            patient = now - arrived < self._options.max_wait and len(self._images) < _KEPT
+            image = self._images.popleft()
+            patient = now - image.now < self._options.max_wait and len(self._images) < _KEPT
             try:
                 frame = self._frame(image, patient)
             except NotYetError:
-                self._images.appendleft((image, arrived))
+                self._images.appendleft(image)
                 return
             yield frame
 
-    def _frame(self, image: Any, patient: bool) -> Frame:
-        known: Any = {"stream": self._stream, "stamp_ns": stamp_of(image)}
-        known["frame_id"] = image.header.frame_id
-        depth, no_depth = None, None
+    def stall(self, now: float) -> str | None:
+        """Says so if the images repeat one stamp, or depth has stopped."""
+        if self.image_stamps.stamp_ns and self.image_stamps.repeated > _STOPPED:
+            return _frozen(self.image_stamps.repeated)
+        silence = self.depth_stamps.since_news(now)
+        # Measured against the images, so that a slow camera is not a stopped one.
+        behind = silence - self.image_stamps.since_news(now)
+        if self.depth_stamps.stamp_ns is not None and behind > _STOPPED:
+            return _depth_stopped(silence)
+        return None
+
+    def rotation(self, image: Any) -> int | None:
+        """Degrees clockwise that make an image upright, if tf knows which way is up."""
+        try:
+            optical = self._optical(image, "camera_info")
+        except InputError:
+            return None
+        world = self._fixed_frame(optical) or self._options.target_frame.lstrip("/")
+        return upright_turn(self.transforms, optical, world, stamp_of(image))
+
+    def _frame(self, image: _Arrival, patient: bool) -> Frame:
+        if patient and self._tf_is_coming(image):
+            raise NotYetError
+        view, no_depth = None, None
         try:
             view = self._bind(image, patient)
         except InputError as error:
             if patient and isinstance(error, NotYetError):
                 raise
-            view, no_depth = None, str(error)
+            no_depth = str(error)
+        frame = Frame(
+            None,
+            self._stream,
+            stamp_ns=image.stamp_ns,
+            frame_id=image.message.header.frame_id,
+            repeated_ns=round(image.repeated * 1e9),
+        )
+        if frame.age_ns > self._options.max_age * 1e9:
+            return replace(frame, error=_frozen(image.repeated))
         try:
-            rgb = decode_colour(image)
+            rgb = decode_colour(image.message)
         except InputError as error:
-            return Frame(None, error=str(error), **known)
+            return replace(frame, error=str(error))
         if view:
             try:
-                depth = replace(view, camera=view.camera.resized((rgb.shape[1], len(rgb))))
+                view = replace(view, camera=view.camera.resized((rgb.shape[1], len(rgb))))
             except InputError as error:
-                no_depth = str(error)
-        return Frame(rgb, depth=depth, no_depth=no_depth, **known)
+                view, no_depth = None, str(error)
+        rotate = self.rotation(image.message)
+        return replace(frame, rgb=rgb, depth=view, no_depth=no_depth, rotate=rotate)
 
-    def _bind(self, image: Any, patient: bool) -> DepthView:
-        stamp, frame = stamp_of(image), frame_of(image)
-        depth = self._nearest_depth(stamp, patient)
-        camera = self._camera("camera_info", self.wiring.image_topic, frame)
-        if not frame:
+    def _tf_is_coming(self, image: _Arrival) -> bool:
+        """Half a tree can hide that a frame is not optical, or that a camera is turned."""
+        starting = image.now - self.image_stamps.first_heard < _STARTING
+        return starting and not set(map(is_static, self.wiring.tf_topics)) <= self.transforms.kinds
+
+    def _bind(self, image: _Arrival, patient: bool) -> DepthView:
+        stamp = image.stamp_ns
+        depth = self._nearest_depth(image, patient)
+        camera = self._camera("camera_info", self.wiring.image_topic)
+        if not frame_of(image.message):
             raise InputError("the image has no frame_id")
+        frame = self._optical(image.message, "camera_info")
         output = self._options.target_frame.lstrip("/") or frame
-        sensor = self._sensor(depth, camera, frame, stamp)
+        sensor = self._sensor(depth, image.message, camera, frame)
         to_output, to_fixed = self._lookup(output, frame, stamp), None
-        if fixed := self._options.fixed_frame.lstrip("/") or self._transforms.fixed_frame(frame):
+        if fixed := self._fixed_frame(frame):
             try:
-                to_fixed = self._transforms.lookup(fixed, output, stamp)
+                to_fixed = self.transforms.lookup(fixed, output, stamp)
             except InputError as error:  # only identities want it, and they manage without
                 if patient and isinstance(error, NotYetError):
                     raise
-        return DepthView(depth, camera, sensor, output, to_output, to_fixed)
+        scale = self._options.depth_scale
+        return DepthView(depth, camera, sensor, output, to_output, to_fixed, scale)
 
-    def _nearest_depth(self, stamp: int, patient: bool) -> Any:
+    def _nearest_depth(self, image: _Arrival, patient: bool) -> Any:
         if not self._depths:
             if not self.wiring.depth_topic:
                 raise InputError("there is no depth topic")
             raise NotYetError(f"no depth has arrived on {self.wiring.depth_topic}")
-        nearest = min(reversed(self._depths), key=lambda depth: abs(stamp_of(depth) - stamp))
-        skew = abs(stamp_of(nearest) - stamp) / 1e9
+        newest = self._depths[-1]
         # Until a later one has come, a nearer one may.
-        if patient and self.wiring.depth_topic and stamp_of(self._depths[-1]) < stamp - 5_000_000:
+        if patient and self.wiring.depth_topic and image.after(newest) > _TOGETHER:
             raise NotYetError
-        if skew > self._options.max_depth_skew:
-            raise InputError(
-                f"the nearest depth is {skew:.3f} s from the image; see max_depth_skew"
-            )
-        return nearest
+        nearest = min(self._depths, key=lambda d: (abs(image.after(d)), abs(image.now - d.now)))
+        skew = abs(image.after(nearest))
+        if skew <= self._options.max_depth_skew:
+            return nearest.message
+        silence = image.now - newest.now + (newest.repeated if newest.stamp_ns else 0)
+        if silence > _STOPPED:
+            raise InputError(_depth_stopped(silence))
+        raise InputError(f"the nearest depth is {skew:.3f} s from the image; see max_depth_skew")
 
-    def _camera(self, role: Role, topic: str, frame: str) -> Camera:
+    def _camera(self, role: Role, topic: str) -> Camera:
         if role not in self._infos:
             raise NotYetError(f"no {role} has arrived for {topic}")
-        info = self._infos[role]
-        if frame_of(info) not in ("", frame):
-            raise InputError(
-                f"{role} is for frame {frame_of(info)!r}, but the image is in {frame!r}"
-            )
         chosen = self._options.rectified
-        rectified = "_rect" in topic
-        return Camera.from_info(
-            info, rectified=rectified if chosen == "auto" else chosen == "always"
-        )
+        rectified = "_rect" in topic if chosen == "auto" else chosen == "always"
+        return Camera.from_info(self._infos[role], rectified=rectified)
+
+    def _optical(self, message: Any, role: Role) -> str:
+        calibrated = frame_of(self._infos[role]) if role in self._infos else ""
+        return optical_frame(self.transforms, frame_of(message), calibrated, stamp_of(message))
+
+    def _fixed_frame(self, frame: str) -> str | None:
+        return self._options.fixed_frame.lstrip("/") or self.transforms.fixed_frame(frame)
 
     def _sensor(
-        self, depth: Any, camera: Camera, frame: str, stamp: int
+        self, depth: Any, image: Any, camera: Camera, frame: str
     ) -> tuple[Camera, Floats] | None:
         """The depth camera and its pose, unless its pixels are aligned with the image's."""
-        own, described = frame_of(depth), "depth_camera_info" in self._infos
+        described = "depth_camera_info" in self._infos
+        if not described and frame_of(depth) in (frame_of(image), frame):
+            own = frame
+        else:
+            own = self._optical(depth, "depth_camera_info")
         if own == frame and not (described or self.wiring.depth_has_info):
             return None
-        sensor = self._camera("depth_camera_info", self.wiring.depth_topic, own)
+        sensor = self._camera("depth_camera_info", self.wiring.depth_topic)
         if own != frame:
-            return sensor, self._lookup(frame, own, stamp)
+            return sensor, self._lookup(frame, own, stamp_of(image))
         if sensor.sees_as(camera):
             return None
         if not frame_of(self._infos["depth_camera_info"]):
@@ -146,6 +232,17 @@ class Pairing:
 
     def _lookup(self, target: str, source: str, stamp: int) -> Floats:
         try:
-            return self._transforms.lookup(target, source, stamp)
+            return self.transforms.lookup(target, source, stamp)
         except InputError as error:
-            raise NotYetError(str(error)) from None  # it may be on its way
+            reason = str(error)
+        if others := ", ".join(self.wiring.other_tf_topics):
+            reason += f"; {others} may be another robot's, and tf_namespace chooses"
+        raise NotYetError(reason)  # it may be on its way
+
+
+def _depth_stopped(seconds: float) -> str:
+    return f"depth has stopped: none has been new for {seconds:.1f} s"
+
+
+def _frozen(seconds: float) -> str:
+    return f"the camera is frozen: it has repeated one stamp for {seconds:.1f} s"

@@ -3,7 +3,9 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from os.path import commonpath
 from pathlib import Path
 from typing import Any
@@ -16,13 +18,19 @@ from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.messages import base_topic, frame_of, is_depth, transport_topics
 from sceneparser_ros.sensors.pairing import Pairing, Role, Wiring
 from sceneparser_ros.sensors.selection import Selection
+from sceneparser_ros.sensors.tf_topics import (
+    is_static,
+    namespace_of,
+    own_tf_topics,
+    recorded_tf_topics,
+)
 
 _IMAGES = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 _TF = "tf2_msgs/msg/TFMessage", "tf/msg/tfMessage"
 
 
 class Recording:
-    def __init__(self, path: Path, selection: Selection) -> None:
+    def __init__(self, path: Path, selection: Selection, tf_namespace: str = "") -> None:
         self.path, self._selection = path, selection
         self.bag = bag = Bag(path)
         firsts = {topic: bag.first(topic) for topic in bag.of_kind(*_IMAGES)}
@@ -47,25 +55,39 @@ class Recording:
                 colour_info = ""
             self.roles |= {depth_info: "depth_camera_info", colour_info: "camera_info"}
             self.roles.pop("", None)
-        self.wiring = Wiring(image, depth, "depth_camera_info" in self.roles.values())
+        tf = _tf_for(image, bag.of_kind(*_TF), cameras, tf_namespace)
+        other_tf = tuple(topic for topic in bag.of_kind(*_TF) if topic not in tf)
+        has_info = "depth_camera_info" in self.roles.values()
+        self.wiring = Wiring(image, depth, has_info, tuple(tf), other_tf)
         self.length = bag.topics[image].messages
 
     def messages(self, transforms: Transforms) -> Iterator[tuple[Role, Any, float]]:
         """The camera's messages with their seconds into the bag. tf goes into `transforms`."""
-        tf = self.bag.of_kind(*_TF) if self.wiring.depth_topic else []
+        tf = self.wiring.tf_topics
+        self._preload_static_tf(transforms)
         selection, images = self._selection, 0
         for topic, time_ns, message in self.bag.read([*self.roles, *tf]):
             now = (time_ns - self.bag.start_ns) / 1e9
             if now > selection.end + 1:  # the last images' depth and tf come a little later
                 return
             if topic in tf:
-                transforms.add(message, static=topic.endswith("tf_static"))
+                transforms.add(message, static=is_static(topic))
             elif self.roles[topic] != "image":
                 yield self.roles[topic], message, now
             elif selection.start <= now <= selection.end:
                 if images % selection.stride == 0:
                     yield "image", message, now
                 images += 1
+
+    def _preload_static_tf(self, transforms: Transforms) -> None:
+        """A recorder may hear the latched transforms only after the first images."""
+        topics = [topic for topic in self.wiring.tf_topics if is_static(topic)]
+        count = sum(self.bag.topics[topic].messages for topic in topics)
+        messages: list[Any] = []
+        with suppress(InputError):  # reading the frames reports a cut, after the last good one
+            messages.extend(message for *_, message in islice(self.bag.read(topics), count))
+        for message in reversed(messages):  # so that each link starts at its first value
+            transforms.add(message, static=True)
 
     def frames(self, options: Options) -> Iterator[Frame]:
         transforms = Transforms()
@@ -91,9 +113,20 @@ def _likeness(a: str, b: str) -> int:
 def _info_for(topic: str, frame: str, infos: dict[str, str]) -> str:
     """Of the calibration topics, given with their frames, the fitting one most like in name."""
     fitting = [info for info, its_frame in infos.items() if its_frame in ("", frame)]
+    # One that lies beside the image is its own, and may name the optical frame that it lacks.
+    fitting = fitting or [i for i in infos if namespace_of(i) == namespace_of(base_topic(topic))]
     likeness = {info: _likeness(info, topic) for info in fitting}
     best = [info for info in fitting if likeness[info] == max(likeness.values())]
     return best[0] if len(best) == 1 else ""
+
+
+def _tf_for(image: str, topics: list[str], cameras: list[str], namespace: str) -> list[str]:
+    if not namespace:
+        return recorded_tf_topics(image, topics, cameras)
+    inside = f"{namespace.rstrip('/')}/tf"
+    if namespace_of(inside) not in map(namespace_of, topics):
+        raise InputError(f"no tf topic is in {namespace}; there are: {', '.join(topics) or 'none'}")
+    return own_tf_topics(inside, topics)
 
 
 def _has_better(what: str, topic: str, others: list[str]) -> bool:

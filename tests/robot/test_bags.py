@@ -14,7 +14,7 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, Writer
 
 from helpers import PHOTOS, ROOT, STANDIN, needs_photos, scene_with
 from robot.test_messages import MILLIMETRES, compressed, png
-from robot.world import image, info, pose, tf
+from robot.world import image, info, pose, standing, tf
 from sceneparser_eval.cli import main as eval_main
 from sceneparser_ros import Scene
 from sceneparser_ros.cli import main
@@ -41,7 +41,7 @@ def record(path, seconds=range(1, 5), sqlite=False):
             write(
                 "/cam/depth/image",
                 time + 2,
-                image(np.full((480, 640), 800, np.uint16), "16UC1", second),
+                image(standing(TABLE.swayed(second)), "16UC1", second),
             )
             write("/tf", time + 3, tf("odom", "base", pose((second, 0, 0)), second))
     return path
@@ -264,7 +264,7 @@ def test_the_depth_camera_s_calibration_serves_colour_only_if_aligned(
     with bag_writer(tmp_path / "bag") as write:
         write(f"/cam/{folder}/camera_info", 10**9, info())
         write("/cam/rgb/image", 10**9, image(TABLE.draw()))
-        write(f"/cam/{folder}/image", 10**9, image(np.full((480, 640), 800, np.uint16), "16UC1"))
+        write(f"/cam/{folder}/image", 10**9, image(standing(TABLE), "16UC1"))
     _, [line], _ = parse(tmp_path / "bag", "--target", "mug")
     assert bool(line["objects"][0]["parts"][0]["affordances"][0]["position"]) == usable
     assert usable or "camera_info" in line["no_3d"].lower().replace("camerainfo", "camera_info")

@@ -30,7 +30,7 @@ from sceneparser_ros.pipeline.scenes import Pipeline
 from sceneparser_ros.sensors.bag_types import make
 from sceneparser_ros.sensors.pairing import Pairing, Wiring
 
-BLACK = np.zeros((480, 640, 3), np.uint8)
+GREY = np.full((480, 640, 3), 128, np.uint8)
 AHEAD = pose((0.02, -0.03, 0.6), (20, 15, 10))
 TILTS = [(0, 0, 0), (25, 0, 0), (15, 30, 0), (20, -25, 40), (30, 10, 90), (10, -15, -130)]
 
@@ -43,7 +43,7 @@ def lifted(
     transforms=None,
     depth_info=None,
     topic="image",
-    rgb=BLACK,
+    rgb=GREY,
     **options,
 ):
     pairing = Pairing("", transforms or Transforms(), Options(**options))
@@ -272,10 +272,10 @@ def test_an_image_waits_for_its_own_depth_but_not_for_ever():
     pairing.wiring = Wiring("image", "depth")
     pairing.add("camera_info", info(), 0)
     pairing.add("depth", image(FLAT, "16UC1", 0.97), 0)
-    pairing.add("image", image(BLACK, seconds=1), 0)
+    pairing.add("image", image(GREY, seconds=1), 0)
     assert not list(pairing.ready(0.01))
     pairing.add("depth", own := image(FLAT, "16UC1", 1), 0.02)
-    pairing.add("image", image(BLACK, seconds=2), 0.02)
+    pairing.add("image", image(GREY, seconds=2), 0.02)
     assert [frame.depth.message is own for frame in pairing.ready(0.02)] == [True]
     assert [frame.depth for frame in pairing.ready(0.3)] == [None]
 

@@ -1,6 +1,7 @@
 """The stand-in at 500 ms a parse, with time counted in frames so that no clock is involved."""
 
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -16,11 +17,12 @@ from sceneparser_ros.pipeline.tracking import Tracker
 from sceneparser_ros.sensors.frames import Frame
 
 FRAME_NS = 33_333_333
+RED, BLUE = np.eye(2)  # as `colours_of` gives them
 
 
 def follow(tables, parse, lag=15, stamps=None):
     """Each table with its tracked scene."""
-    tracker, busy = Tracker(max_age=5), None
+    tracker, busy = Tracker(max_age=5, ids=count(1)), None
     for number, table in enumerate(tables):
         frame = Frame(table.draw(), stamp_ns=stamps[number] if stamps else number * FRAME_NS)
         moment = tracker.see(frame.rgb, frame.stamp_ns)
@@ -109,13 +111,14 @@ def mug(pixel, metres, turn=(0, 0, 0, 1)):
     )
 
 
-def test_the_fixed_frame_tells_twins_apart_after_the_camera_jumps():
-    identities, first = Identities(), [mug(100, 0), mug(300, 0.3)]
-    identities.assign(first, {}, 0, np.eye(4))
+@pytest.mark.parametrize(("colours", "kept"), [([RED, BLUE], True), ([BLUE, BLUE], False)])
+def test_after_the_camera_jumps_the_fixed_frame_finds_a_mug_unless_it_has_a_twin(colours, kept):
+    identities, first = Identities(count(1)), [mug(100, 0), mug(300, 0.3)]
+    identities.assign(first, colours, {}, 0, np.eye(4))
     moved, second = np.eye(4), [mug(100, 0)]  # the second mug, where the first one was
     moved[0, 3] = 0.3
-    identities.assign(second, {o.id: Place(o.bbox, False) for o in first}, 1, moved)
-    assert second[0].id == first[1].id
+    identities.assign(second, [BLUE], {o.id: Place(o.bbox, False) for o in first}, 1, moved)
+    assert second[0].id == (2 if kept else 3)
 
 
 def test_a_pose_s_x_keeps_its_end():
@@ -123,6 +126,6 @@ def test_a_pose_s_x_keeps_its_end():
     flipped = turn * Rotation.from_euler("z", 175, True)
     identities, frames = Identities(), [[mug(0, 0, r.as_quat())] for r in (turn, flipped)]
     for objects in frames:
-        identities.assign(objects, {}, 0, np.eye(4))
+        identities.assign(objects, [RED], {}, 0, np.eye(4))
     steadied = Rotation.from_quat(frames[1][0].parts[0].affordances[0].orientation)
     assert np.degrees((turn.inv() * steadied).magnitude()) == pytest.approx(5)

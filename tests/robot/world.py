@@ -159,6 +159,14 @@ def millimetres(metres):
     return (np.nan_to_num(metres, posinf=0) * 1000).round().astype(np.uint16)
 
 
+def standing(table, height=40):
+    """Millimetres, in which a drawn table's items are 0.8 m away and stand out from it."""
+    depth = np.full((480, 640), 800 + height, np.uint16)
+    for x1, y1, x2, y2 in (map(round, item.box) for item in table.items):
+        depth[y1:y2, x1:x2] = 800
+    return depth
+
+
 def info(camera=CAMERA, frame="optical", make=make, **fields):
     (fx, fy), (cx, cy) = camera.focal, camera.centre
     model = "equidistant" if camera.fisheye else "plumb_bob"

@@ -1,4 +1,4 @@
-"""The real parser node, with a parser that waits while a file exists, and raises on black."""
+"""The real parser node, with a parser that waits while a file exists, and raises on grey."""
 
 import sys
 import time
@@ -14,7 +14,7 @@ def altered(self, requests, cancel):
     print("parsing", flush=True)
     while gate.exists():
         time.sleep(0.01)
-    if not requests[0].rgb.any():
+    if (requests[0].rgb == 128).all():
         raise ZeroDivisionError("the parser broke")
     return parse(self, requests, cancel)
 

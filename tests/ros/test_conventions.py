@@ -95,7 +95,7 @@ def test_colour_is_not_awaited_on_the_depth_transport(rig):
 
 
 def test_a_step_is_not_resolved_on_another_object_that_has_its_id(rig):
-    """The probe outlives a parser that is restarted, and whose ids start again."""
+    """Recorded scenes, whose ids start at 1, may be played to a probe that has seen others."""
     rig.start("planner_probe_node", max_age=60)
     scenes = rig.publisher("sceneparser/scene", Scene)
     step = Step(object_id=1, object_name="mug", part_name="handle", role="gripper")

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from itertools import count
 
-import numpy as np
 import pytest
 
 from chat_server import Server, completion
@@ -44,7 +43,7 @@ class Robot:
 
     def look(self):
         about = (next(self._seconds), 0), "optical"
-        depth = image_message(np.full((480, 640), 800, np.uint16), "16UC1", *about)
+        depth = image_message(world.standing(TABLE), "16UC1", *about)
         messages = image_message(TABLE.draw(), "rgb8", *about), depth, world.info(make=make)
         for topic, message in zip(self._topics, messages, strict=True):
             topic.publish(message)

@@ -62,13 +62,14 @@ def test_a_live_camera_gives_the_same_3d_scenes_as_its_bag(rig, parse, tmp_path)
             image_message(TABLE.swayed(second).draw(), stamp=(second, 0), frame="optical")
         )
         depth.publish(
-            image_message(np.full((480, 640), 800, np.uint16), "16UC1", (second, 0), "optical")
+            image_message(world.standing(TABLE.swayed(second)), "16UC1", (second, 0), "optical")
         )
         moves.publish(world.tf("odom", "base", world.pose((second, 0, 0)), second, make))
         rig.until(lambda n=second: all(len(messages) == n for messages in got.values()))
         scene = got["scene"][-1]
         assert (scene.header.frame_id, scene.frame_3d) == ("optical", "odom")
-        assert [o.id for o in scene.objects] == [o["id"] for o in line["objects"]]
+        before = got["scene"][0].objects[0].id - 1  # a node counts from a place of its own
+        assert [o.id - before for o in scene.objects] == [o["id"] for o in line["objects"]]
         theirs = [
             a["position"] for o in line["objects"] for p in o["parts"] for a in p["affordances"]
         ]
@@ -95,7 +96,7 @@ def test_the_node_survives_each_fault_and_says_so_once(rig, tmp_path):
     faults = {
         "but needs": short,
         "'plaid'": image_message(RGB, "plaid"),
-        "the parser broke": image_message(RGB * 0),
+        "the parser broke": image_message(RGB * 0 + 128),
     }
     stamps = iter(range(100, 200))
     for cause, message in faults.items():

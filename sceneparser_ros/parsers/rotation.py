@@ -1,0 +1,50 @@
+"""Parsing a turned camera's image upright, and giving the result in the sensor's own pixels."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from sceneparser_ros.hierarchy import Box, Object, Point, Scene
+from sceneparser_ros.protocol.coordinates import Size
+
+CLOCKWISE = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+
+
+def upright(rgb: NDArray[np.uint8], degrees: int) -> NDArray[np.uint8]:
+    return np.asarray(cv2.rotate(rgb, CLOCKWISE[degrees]), np.uint8) if degrees else rgb
+
+
+def turn_back(scene: Scene, degrees: int, size: Size) -> None:
+    """Move a scene from the upright image to the sensor's image, whose size is given."""
+    if not degrees:
+        return
+    scene.objects = [_object(item, degrees, size) for item in scene.objects]
+    scene.answers = [answer.model_copy() for answer in scene.answers]
+    for answer in scene.answers:
+        answer.objects = [_object(item, degrees, size) for item in answer.objects]
+
+
+def _object(item: Object, degrees: int, size: Size) -> Object:
+    item = item.model_copy(deep=True)  # a scene and its answers share their nodes
+    item.bbox = _box(item.bbox, degrees, size)
+    for part in item.parts:
+        part.bbox = _box(part.bbox, degrees, size)
+        for affordance in part.affordances:
+            affordance.point = _point(affordance.point, degrees, size)
+    return item
+
+
+def _box(box: Box, degrees: int, size: Size) -> Box:
+    x1, y1 = _point(box[:2], degrees, size)
+    x2, y2 = _point(box[2:], degrees, size)
+    return min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
+
+
+def _point(point: Point, degrees: int, size: Size) -> Point:
+    x, y = point
+    width, height = size
+    if degrees == 90:
+        return y, height - x
+    if degrees == 180:
+        return width - x, height - y
+    return width - y, x
