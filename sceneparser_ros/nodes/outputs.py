@@ -35,10 +35,11 @@ class Outputs:
 
     def parsed(self, frame: Frame, scene: Scene, *, raw: bool) -> None:
         self._publishers["scene"].publish(scene_message(make, frame, scene, raw=raw))
-        # These have no status, so a failed frame would look like an empty table.
-        if scene.status != "failed":
+        # These have no status, so an unfinished frame would look like an empty table.
+        informative = scene.status == "ok" or bool(scene.objects)
+        if informative:
             self._offer("detections", lambda: views.detections_message(make, frame, scene))
-        if scene.frame_id:
+        if informative and scene.frame_id:
             self._offer("poses", lambda: views.poses_message(make, frame, scene))
         # What a robot acts on does not wait for what people look at.
         self._offer("markers", lambda: views.markers_message(make, frame, scene))

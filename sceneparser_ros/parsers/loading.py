@@ -70,7 +70,7 @@ def _aided(parser: Parser, settings: Settings, *, invents: bool, needs_names: bo
     if verify:
         log.info("SigLIP checks each detection; verify=never turns that off")
     if by_names:
-        log.info("without targets, the model is asked for what the built-in parser sees")
+        log.info("without targets, the model is asked for its taught names and what builtin sees")
     return CheckedParser(parser, pick_device(settings.device), verify=verify, name_scenes=by_names)
 
 

@@ -41,7 +41,10 @@ def scene_for(task: str, parser: Parser, rgb: Rgb) -> Scene:
     phrases = (phrase for clause in read_task(task) for phrase in clause.phrases)
     named = {name for phrase in phrases for name in _names_in(phrase.words, parser.names)}
     if (missing := sorted(named - {o.name for o in scene.objects})) and scene.status != "failed":
-        found = parser.parse(rgb, missing[:MAX_TARGETS]).objects
+        second = parser.parse(rgb, missing[:MAX_TARGETS])
+        if second.status != "ok" and scene.status == "ok":
+            scene.status, scene.error = "truncated", second.error
+        found = second.objects
         scene.objects = found + [
             o for o in scene.objects if all(iou(o.bbox, f.bbox) < 0.7 for f in found)
         ]

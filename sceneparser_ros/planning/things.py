@@ -175,7 +175,11 @@ class Things:
             if plain(n).endswith(" door") and matching_objects(noun, [plain(n)[:-5]])
         ]
         drawers = "drawer" in singulars(noun)
-        return [o for o in objects if o.name in names or (drawers and is_drawer(o.name, o.bbox))]
+        named = [o for o in objects if o.name in names]
+        # A drawer that was asked for as a cabinet door too is listed under both names.
+        boxes = {o.bbox for o in named}
+        wide = [o for o in objects if drawers and is_drawer(o.name, o.bbox) and o.bbox not in boxes]
+        return [o for o in objects if any(o is other for other in named + wide)]
 
     def _alike(self, noun: str) -> list[Object]:
         """The objects whose name is the nearest in meaning of all everyday names."""
