@@ -23,7 +23,7 @@ test: $(VENV)/dev.done $(if $(SYSTEM_ROS),,$(VENV)/ros.done)
 	tools/test.sh $(VENV) $(ARGS)
 
 test-core: $(VENV)/dev.done
-	$(BIN)/python -m pytest --ignore tests/ros $(ARGS)
+	$(BIN)/python -m pytest --ignore tests/nodes $(ARGS)
 
 lint: $(VENV)/dev.done
 	$(BIN)/ruff check .

@@ -1,14 +1,17 @@
 """Camera images in, object -> part -> affordance trees out.
 
-scene = sceneparser_ros.load("builtin").parse(rgb, targets=["cup"])
+frame = sceneparser_ros.Frame.from_arrays(rgb, depth=metres, intrinsics=K)
+scene = sceneparser_ros.Perception("builtin").parse(frame, targets=["cup"])
 """
 
 import os
 
-from sceneparser_ros.errors import InputError, ModelError, SceneParserError
-from sceneparser_ros.hierarchy import Affordance, Object, Part, Scene
+from sceneparser_ros.core.errors import InputError, ModelError, SceneParserError
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Affordance, Object, Part, Scene
 from sceneparser_ros.parsers.base import Parser, Request
 from sceneparser_ros.parsers.loading import load
+from sceneparser_ros.perception import Perception
 from sceneparser_ros.planning.loading import load_planner
 from sceneparser_ros.planning.plans import Plan, Planner, Step
 
@@ -19,11 +22,13 @@ if "OMP_WAIT_POLICY" not in os.environ:
 
 __all__ = [
     "Affordance",
+    "Frame",
     "InputError",
     "ModelError",
     "Object",
     "Parser",
     "Part",
+    "Perception",
     "Plan",
     "Planner",
     "Request",

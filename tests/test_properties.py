@@ -17,7 +17,7 @@ from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import count_row
 from sceneparser_eval.rows import Affordance, Object, Part, Row, Tree
 from sceneparser_ros import InputError, Scene, load_planner
-from sceneparser_ros.geometry.camera import Camera
+from sceneparser_ros.core.camera import Camera
 from sceneparser_ros.planning.verbs import INTENTS
 from sceneparser_ros.protocol.answers import (
     read_answer,

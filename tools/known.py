@@ -6,8 +6,8 @@ from threading import Event
 
 import numpy as np
 
-from sceneparser_ros.boxes import centre
-from sceneparser_ros.hierarchy import Affordance, Answer, Object, Part, Scene
+from sceneparser_ros.core.boxes import centre
+from sceneparser_ros.core.hierarchy import Affordance, Answer, Object, Part, Scene
 from sceneparser_ros.parsers.base import Parser, Request
 
 

@@ -34,12 +34,12 @@ from sceneparser_eval.metrics import score
 from sceneparser_eval.rows import Row, predicted_tree, true_tree
 from sceneparser_eval.speed import builtin
 from sceneparser_ros import InputError, Object, Parser
-from sceneparser_ros.boxes import intersection, iou
-from sceneparser_ros.parsers import checking
+from sceneparser_ros.core.boxes import intersection, iou
+from sceneparser_ros.core.config import ModelConfig
+from sceneparser_ros.core.synonyms import object_name, related
+from sceneparser_ros.parsers import verification
 from sceneparser_ros.parsers.builtin.coco import COCO
-from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.sensors.images import read_image
-from sceneparser_ros.words import object_name, related
 from sceneparser_training.cli import main as train
 
 DATA, MODEL = Path(sys.argv[1]).absolute(), sys.argv[2]
@@ -174,7 +174,9 @@ def speed(parser: Any) -> Any:
     images = [read_image(path) for path in sorted(DATA.glob("tabletop_rgbd/*color.jpg"))]
     results = {}
     for dtype in ("bfloat16", "float32"):
-        engines = builtin.load_engines(parser.folder, parser.networks.device, Settings(dtype=dtype))
+        engines = builtin.load_engines(
+            parser.folder, parser.networks.device, ModelConfig(dtype=dtype)
+        )
         for case in builtin.TARGETS:
             ours, stock = builtin.compare(engines, images, case)
             results[f"{dtype} {case}"] = (
@@ -187,7 +189,7 @@ def speed(parser: Any) -> Any:
 def check(parser: Any) -> Any:
     """True boxes with their own names, and with a name that nothing in the photograph has."""
     judge, rng, results, kept = (
-        checking.NameCheck(parser.networks.namer, parser.knowledge),
+        verification.NameCheck(parser.networks.namer, parser.knowledge),
         random.Random(0),
         {},
         {},
@@ -206,7 +208,7 @@ def check(parser: Any) -> Any:
             kept[name] += judge(Image.fromarray(read_image(path)), claims)
     for name, chances in (kept | {"pooled": kept["coco"] + kept["doors"]}).items():
         true, false = (
-            (np.reshape(chances, (-1, 2)) >= checking.LEAST_CHANCE).mean(0).round(3).tolist()
+            (np.reshape(chances, (-1, 2)) >= verification.LEAST_CHANCE).mean(0).round(3).tolist()
         )
         results[name] = {"kept": true, "rejected": round(1 - false, 3)}
     image, start = Image.fromarray(read_image(path)), time.perf_counter()

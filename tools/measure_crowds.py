@@ -14,13 +14,13 @@ from pathlib import Path
 import torch
 from PIL import Image
 
+from sceneparser_ros.core.synonyms import matching_objects
 from sceneparser_ros.parsers.builtin.crowds import crowded_names
-from sceneparser_ros.parsers.builtin.finding import find
+from sceneparser_ros.parsers.builtin.detect import find
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.manifest import SHIPPED
 from sceneparser_ros.parsers.builtin.view import Networks, View
 from sceneparser_ros.sensors.images import read_image
-from sceneparser_ros.words import matching_objects
 
 
 def labelled_names(data: Path, vocabulary: Collection[str]) -> dict[Path, set[str]]:

@@ -11,8 +11,7 @@ import numpy as np
 import real_frames
 
 import sceneparser_ros
-from sceneparser_ros.pipeline.scenes import Pipeline
-from sceneparser_ros.pipeline.tracking import Tracker
+from sceneparser_ros.pipeline.pipeline import Pipeline
 
 LAG = 15
 
@@ -22,20 +21,21 @@ def positions(scene: sceneparser_ros.Scene) -> dict:
 
 
 def main(folder: str) -> None:
-    pipeline, tracker = Pipeline(sceneparser_ros.load("builtin")), Tracker(max_age=5)
+    pipeline = Pipeline(sceneparser_ros.load("builtin"))
+    tracker = pipeline.tracker("")
     busy, parsed, drifts, parses = None, {}, [], defaultdict(list)
     for number, frame in enumerate(real_frames.kitchen(Path(folder))):
-        moment = tracker.see(frame.rgb, frame.stamp_ns)
+        tracker.observe(frame)
         if number % LAG == 0:
             if busy:
-                tracker.identify(*busy)
-                tracker.follow(*busy[:2])
+                pipeline.run_stages(*busy)
+                tracker.follow(*busy)
                 parsed = positions(busy[1])
                 for key, position in parsed.items():
                     parses[key].append(position)
-            busy = moment, pipeline.parse([frame], [])[0], frame
-        if scene := tracker.current(moment):
-            pipeline.finish(scene, frame)
+            busy = frame, pipeline.parse([frame], [])[0]
+        if scene := tracker.predict(frame):
+            pipeline.run_stages(frame, scene)
             drifts += [p - parsed[key] for key, p in positions(scene).items() if key in parsed]
     jumps = [step for places in parses.values() for step in np.diff(places, axis=0)]
     for name, moves in (("followed, from its parse", drifts), ("parse to parse", jumps)):

@@ -15,14 +15,14 @@ import real_frames
 
 import sceneparser_ros
 from sceneparser_ros import Affordance, Object, Part, Scene
-from sceneparser_ros.boxes import centre
+from sceneparser_ros.core.boxes import centre
+from sceneparser_ros.core.frame import Frame
 from sceneparser_ros.parsers.image_quality import why_blind
-from sceneparser_ros.pipeline.scenes import Pipeline
-from sceneparser_ros.pipeline.tracking import Tracker
+from sceneparser_ros.pipeline.pipeline import Pipeline
 from sceneparser_ros.sensors.bags import Bag
-from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.images import read_image
 from sceneparser_ros.sensors.messages import decode_colour, is_depth
+from sceneparser_ros.tracking.tracker import Tracker
 
 FOLLOWED = 30  # frames for which each parse of the sequence is followed
 STILL = 0.02  # metres within which a pose has stayed where it was
@@ -57,7 +57,7 @@ def labelled(frame: Frame) -> Scene:
 def note_depth(scene: Scene) -> None:
     note("depth's units, frames", scene.no_3d)
     for _, _, affordance in scene.chains():
-        if affordance.position or "glass" in (affordance.no_3d or ""):
+        if affordance.position or affordance.no_3d_code == "see_through":
             note("glass, poses", affordance.no_3d)
 
 
@@ -68,17 +68,18 @@ def positions(scene: Scene) -> dict:
 def note_following(pipeline: Pipeline, parsed: Scene, frames: list[Frame]) -> None:
     """Beside the same points, lifted with no check of what covers them."""
     tracker = Tracker(max_age=5)
-    moment = tracker.see(frames[0].rgb, frames[0].stamp_ns)
-    tracker.identify(moment, parsed, frames[0])
-    tracker.follow(moment, parsed)
+    tracker.observe(frames[0])
+    tracker.identify(frames[0], parsed)
+    tracker.follow(frames[0], parsed)
     first = positions(parsed)
     for frame in frames[1:]:
-        scene = tracker.current(tracker.see(frame.rgb, frame.stamp_ns))
+        tracker.observe(frame)
+        scene = tracker.predict(frame)
         unchecked = Scene(objects=[item.model_copy(deep=True) for item in scene.objects])
-        pipeline.finish(scene, frame)
-        pipeline.finish(unchecked, frame)
+        pipeline.lift(frame, scene)
+        pipeline.lift(frame, unchecked)
         kept = positions(scene)
-        verdicts = [(True, True) for reason in scene.dropped if "behind" in reason]  # by colour
+        verdicts = [(True, True) for code in scene.dropped_codes if code == "covered"]  # by colour
         for key, position in positions(unchecked).items():
             if key in first:
                 still = np.linalg.norm(np.subtract(position, first[key])) < STILL
@@ -96,13 +97,14 @@ def main(data: str) -> None:
     pipeline = Pipeline(sceneparser_ros.load("builtin"))
     clutter = list(real_frames.clutter(folder / "clutter"))
     for frame in [*real_frames.tabletop(folder / "tabletop_rgbd"), *clutter]:
-        note_depth(pipeline.parse([frame], [])[0])
+        note_depth(pipeline.process([frame], [])[0])
     for frame in clutter:
-        pipeline.finish(scene := labelled(frame), frame)
+        pipeline.lift(frame, scene := labelled(frame))
         note_depth(scene)
     kitchen = list(real_frames.kitchen(folder / "kitchen_rgbd"))
     for number, frame in enumerate(kitchen):
         [scene] = pipeline.parse([frame], [])
+        pipeline.lift(frame, scene)
         note_depth(scene)
         note_following(pipeline, scene, kitchen[number : number + FOLLOWED])
     for check, counts in tally.items():

@@ -1,15 +1,16 @@
 """Three public RGB-D sets as frames, for the measuring scripts."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 from PIL import Image
 
-from sceneparser_ros.geometry.camera import Camera
-from sceneparser_ros.geometry.depth import DepthView
-from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.core.camera import Camera
+from sceneparser_ros.core.frame import Depth, Frame
+from sceneparser_ros.geometry.depth import register
 from sceneparser_ros.sensors.images import read_image
 
 TABLETOP = Camera((640, 480), (612.937, 613.173), (323.049, 248.658))
@@ -18,15 +19,15 @@ KINECT = Camera((640, 480), (525.0, 525.0), (320.0, 240.0))
 KITCHEN_DEPTH, KITCHEN_COLOUR = (Camera((640, 480), (f, f), (320.5, 240.5)) for f in (585.0, 525.0))
 
 
-def _depth(path: Path) -> SimpleNamespace:
-    data = np.asarray(Image.open(path), "<u2").tobytes()
-    shape = {"height": 480, "width": 640, "step": 1280, "is_bigendian": 0}
-    return SimpleNamespace(encoding="16UC1", data=data, **shape)
+def _metres(path: Path) -> np.ndarray:
+    millimetres = np.asarray(Image.open(path))
+    measured = (millimetres > 0) & (millimetres < 65535)
+    return np.where(measured, millimetres, np.nan).astype(np.float32) * np.float32(0.001)
 
 
 def _still(colour: Path, depth: Path, camera: Camera) -> Frame:
-    view = DepthView(_depth(depth), camera, None, "optical", np.eye(4), None)
-    return Frame(read_image(colour), image_path=str(colour), depth=view)
+    frame = Frame.from_arrays(read_image(colour), _metres(depth), camera)
+    return replace(frame, image_path=str(colour))
 
 
 def tabletop(folder: Path) -> Iterator[Frame]:
@@ -45,8 +46,8 @@ def kitchen(folder: Path) -> Iterator[Frame]:
     """A 7-Scenes sequence, at 30 Hz."""
     for number, path in enumerate(sorted(folder.glob("*.color.jpg"))):
         stem = str(path).removesuffix(".color.jpg")
-        depth, pose = _depth(Path(f"{stem}.depth.png")), np.loadtxt(f"{stem}.pose.txt")
-        sensor = KITCHEN_DEPTH, np.eye(4)
-        view = DepthView(depth, KITCHEN_COLOUR, sensor, "world", pose, np.eye(4))
+        metres = _metres(Path(f"{stem}.depth.png"))
+        read = partial(register, metres, KITCHEN_DEPTH, np.eye(4), KITCHEN_COLOUR)
+        view = Depth(read, KITCHEN_COLOUR, "world", np.loadtxt(f"{stem}.pose.txt"), np.eye(4))
         stamp_ns = 10**9 + number * 10**9 // 30
         yield Frame(read_image(path), image_path=str(path), stamp_ns=stamp_ns, depth=view)

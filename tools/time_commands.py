@@ -26,9 +26,9 @@ from sceneparser_eval.annotations import Annotation
 from sceneparser_eval.lines import read_lines
 from sceneparser_eval.standin import standin_path
 from sceneparser_eval.standin.tabletop import write_tabletops
+from sceneparser_ros.core.frame import Frame
 from sceneparser_ros.pipeline.messages import header_message, scene_message
 from sceneparser_ros.sensors.bag_types import bag_writer, make
-from sceneparser_ros.sensors.frames import Frame
 
 LAUNCH = f"""
 import sys

@@ -28,12 +28,12 @@ from rclpy.action import ActionClient
 from sceneparser.action import ParseImage, PlanTask
 from sceneparser.srv import Locate, Parse, Resolve
 
-from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.nodes import parser_node, planner_probe_node
 from sceneparser_ros.nodes.interfaces import make, message_class
 from sceneparser_ros.nodes.outputs import image_message
 from sceneparser_ros.parsers.base import Parser, Request
-from sceneparser_ros.sensors.frames import Frame
 
 CASES = ["640x480x2", "1264x948x2", "4000x3000x2", "640x480x20", "640x480x200"]
 CASES += [f"640x480x{count}+depth" for count in (2, 20, 200)]

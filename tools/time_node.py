@@ -19,9 +19,9 @@ from sensor_msgs.msg import Image
 
 from sceneparser_eval.replay import Slowed
 from sceneparser_eval.standin.motions import moving
+from sceneparser_ros.core.frame import Frame
 from sceneparser_ros.nodes.outputs import image_message
 from sceneparser_ros.nodes.parser_node import ParserNode
-from sceneparser_ros.sensors.frames import Frame
 
 
 def camera(seconds: float) -> None:

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from sceneparser_ros.boxes import centre
-from sceneparser_ros.hierarchy import Affordance, Box, Object, Part, Point
+from sceneparser_ros.core.boxes import centre
+from sceneparser_ros.core.hierarchy import Affordance, Box, Object, Part, Point
 
 
 class AffordanceLabel(msgspec.Struct, omit_defaults=True, gc=False):

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.core.hierarchy import Box
 
 
 class PartRow(msgspec.Struct, gc=False):

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import finished
-from sceneparser_ros.hierarchy import Answer
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.files import finished
+from sceneparser_ros.core.hierarchy import Answer
 
 FORMAT = 1
 ANSWER_FILE = "answer.jsonl"

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.core.errors import InputError
 
 Record = TypeVar("Record")
 MAX_LINE_BYTES = 64 << 20

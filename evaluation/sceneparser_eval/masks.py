@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageOps
 
-from sceneparser_ros.errors import InputError, naming
-from sceneparser_ros.hierarchy import Point
+from sceneparser_ros.core.errors import InputError, naming
+from sceneparser_ros.core.hierarchy import Point
 from sceneparser_ros.sensors.images import open_image
 
 Mask = NDArray[np.bool_]  # [height, width]

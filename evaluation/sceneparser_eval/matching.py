@@ -8,8 +8,8 @@ from typing import TypeVar
 from sceneparser_eval.paths import Paths
 from sceneparser_eval.rows import Affordance, Object, Part, Tree
 from sceneparser_eval.triplets import nest
-from sceneparser_ros.boxes import iou
-from sceneparser_ros.hierarchy import Point
+from sceneparser_ros.core.boxes import iou
+from sceneparser_ros.core.hierarchy import Point
 from sceneparser_ros.protocol import placeholders
 
 Boxed = TypeVar("Boxed", Object, Part)

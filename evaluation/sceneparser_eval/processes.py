@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar, cast
 
-from sceneparser_ros.errors import SceneParserError
+from sceneparser_ros.core.errors import SceneParserError
 
 Value = TypeVar("Value")
 

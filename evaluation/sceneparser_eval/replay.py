@@ -15,15 +15,15 @@ from sceneparser_eval.lines import read_lines
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import IOU, LEVELS, count_row, summarise
 from sceneparser_eval.rows import Row, predicted_tree, true_tree
-from sceneparser_ros.boxes import iou
 from sceneparser_ros.cli.common import options_of, selection_of, settings_of
-from sceneparser_ros.errors import InputError, naming
-from sceneparser_ros.hierarchy import Object, Scene
+from sceneparser_ros.core.boxes import iou
+from sceneparser_ros.core.errors import InputError, naming
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Object, Scene
 from sceneparser_ros.parsers.base import Parser, Request, clean_targets
 from sceneparser_ros.parsers.loading import load
 from sceneparser_ros.pipeline.live import Live
-from sceneparser_ros.pipeline.scenes import Pipeline
-from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.pipeline.pipeline import Pipeline
 from sceneparser_ros.sensors.messages import stamp_of
 from sceneparser_ros.sensors.recordings import Recording
 
@@ -100,10 +100,10 @@ def replay(
 ) -> dict[str, Any]:
     measures = Measures(truth)
     live = Live({"": pipeline}, measures)
-    live.targets, live.cameras[""].pairing.wiring = targets, recording.wiring
+    live.targets, live.cameras[""].synchronizer.wiring = targets, recording.wiring
     began = None
     try:
-        for role, message, when in recording.messages(live.cameras[""].pairing.transforms):
+        for role, message, when in recording.messages(live.cameras[""].synchronizer.transforms):
             if role == "image" and began is None:
                 began = time.monotonic() - when
             while began is not None and (early := began + when - time.monotonic()) > 0:
@@ -112,7 +112,7 @@ def replay(
             if role == "image":
                 measures.arrivals[stamp_of(message)] = time.monotonic()
             live.receive("", role, message)
-        time.sleep(pipeline.options.max_wait)
+        time.sleep(pipeline.config.max_wait)
         live.poll()
         live.worker.finish()
     finally:

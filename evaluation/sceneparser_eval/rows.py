@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from sceneparser_eval.annotations import ObjectLabel
-from sceneparser_ros import hierarchy
-from sceneparser_ros.hierarchy import Box, Point
+from sceneparser_ros.core import hierarchy
+from sceneparser_ros.core.hierarchy import Box, Point
 
 
 class Affordance(msgspec.Struct, omit_defaults=True, gc=False):

@@ -11,15 +11,15 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sceneparser_eval.asking import Sample, ask, file_version, read_sample
 from sceneparser_eval.cli import PAPER_PROTOCOL
+from sceneparser_eval.inference import Sample, ask, file_version, read_sample
 from sceneparser_eval.journal import Entry, Journal, check_folder, journal_files
 from sceneparser_eval.processes import Processes, processes
 from sceneparser_ros.cli.common import progress_bar, settings_of
 from sceneparser_ros.cli.unused_flags import report_unused_settings
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import refuse_clashes
-from sceneparser_ros.hierarchy import Answer
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.files import refuse_clashes
+from sceneparser_ros.core.hierarchy import Answer
 from sceneparser_ros.parsers.base import Parser
 from sceneparser_ros.parsers.loading import load
 from sceneparser_ros.pipeline.batches import read_ahead

@@ -15,7 +15,7 @@ from sceneparser_eval.paths import Paths
 from sceneparser_eval.rows import Row
 from sceneparser_eval.score_files import ScoreFiles, unanswered_share
 from sceneparser_ros.cli.result_lines import FAILURES
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.core.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from sceneparser_eval.formats import METRICS, REPORT
 from sceneparser_eval.metrics import LEVELS
 from sceneparser_ros.cli.result_lines import FAILURES
 from sceneparser_ros.cli.text_formats import read_head
-from sceneparser_ros.files import finished, holds_data, refuse_clashes, refuse_overwriting
-from sceneparser_ros.signals import uninterrupted
+from sceneparser_ros.core.files import finished, holds_data, refuse_clashes, refuse_overwriting
+from sceneparser_ros.core.signals import uninterrupted
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from sceneparser_eval.formats import TIMINGS
 from sceneparser_ros.cli.input_files import input_files
 from sceneparser_ros.cli.pictures import refuse_foreign_picture
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import refuse_clashes, refuse_overwriting
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.files import refuse_clashes, refuse_overwriting
 from sceneparser_ros.sensors.images import open_image
 
 # The chart is 7.5 inches wide, at 110 dots to the inch.

@@ -10,7 +10,7 @@ from typing import Any
 from sceneparser_eval.annotations import Annotation
 from sceneparser_eval.lines import read_lines
 from sceneparser_eval.metrics import ratio
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.protocol import placeholders
 from sceneparser_ros.protocol.placeholders import normalise
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from sceneparser_eval.rows import Affordance, Object, Part, Triplet
-from sceneparser_ros.hierarchy import Box, Point
+from sceneparser_ros.core.hierarchy import Box, Point
 
 _Boxed = tuple[str | None, Box | None]
 

@@ -12,11 +12,10 @@ from collections.abc import Callable, Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from sceneparser_ros.errors import SceneParserError
-from sceneparser_ros.parsers.settings import Checked, Settings
-from sceneparser_ros.pipeline.options import Options
+from sceneparser_ros.core.config import BaseConfig, ModelConfig, PipelineConfig
+from sceneparser_ros.core.errors import SceneParserError
+from sceneparser_ros.core.signals import Stopped
 from sceneparser_ros.sensors.selection import Selection
-from sceneparser_ros.signals import Stopped
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -53,7 +52,7 @@ def subcommands(
 def add_model_arguments(command: argparse.ArgumentParser, about: str = _MODEL_HELP) -> None:
     group = command.add_argument_group("model")
     group.add_argument("--model", metavar="M", help=about)
-    _add_fields(group, Settings)
+    _add_fields(group, ModelConfig)
 
 
 def add_recording_arguments(command: argparse.ArgumentParser, *, depth: bool = True) -> None:
@@ -66,7 +65,7 @@ def add_recording_arguments(command: argparse.ArgumentParser, *, depth: bool = T
     command.set_defaults(depth_topic=None)
     if depth:
         add("--depth-topic", metavar="T", help="needed only if there are several; or none")
-        _add_fields(command.add_argument_group("3D and filters"), Options)
+        _add_fields(command.add_argument_group("3D and filters"), PipelineConfig)
 
 
 def add_target_argument(command: argparse.ArgumentParser) -> None:
@@ -78,7 +77,7 @@ def flag_of(name: str) -> str:
     return "--frame" if name == "target_frame" else f"--{name.replace('_', '-')}"
 
 
-def _add_fields(group: Any, fields: type[Checked]) -> None:
+def _add_fields(group: Any, fields: type[BaseConfig]) -> None:
     for name, field in fields.model_fields.items():
         group.add_argument(
             flag_of(name),
@@ -91,11 +90,13 @@ def _add_fields(group: Any, fields: type[Checked]) -> None:
 
 
 def settings_of(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in Settings.model_fields}
+    return {name: getattr(arguments, name) for name in ModelConfig.model_fields}
 
 
-def options_of(arguments: argparse.Namespace) -> Options:
-    return Options.checked(**{name: getattr(arguments, name) for name in Options.model_fields})
+def options_of(arguments: argparse.Namespace) -> PipelineConfig:
+    return PipelineConfig.checked(
+        **{name: getattr(arguments, name) for name in PipelineConfig.model_fields}
+    )
 
 
 def selection_of(arguments: argparse.Namespace) -> Selection:

@@ -8,13 +8,13 @@ from dataclasses import replace
 from sceneparser_ros.cli.common import progress_bar, selection_of
 from sceneparser_ros.cli.input_files import input_files
 from sceneparser_ros.cli.overlays import Overlays, check_overlays
-from sceneparser_ros.errors import InputError, naming
-from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.core.config import PipelineConfig
+from sceneparser_ros.core.errors import InputError, naming
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Scene
+from sceneparser_ros.core.signals import stoppable
 from sceneparser_ros.pipeline.messages import read_scene
-from sceneparser_ros.pipeline.options import Options
-from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.recordings import Recording
-from sceneparser_ros.signals import stoppable
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def _pairs(recording: Recording, topic: str) -> Iterator[tuple[Frame, Scene | No
     # Both are in capture order, so two readers in step need no memory.
     scenes = (read_scene(message) for _, _, message in recording.bag.read([topic]))
     scene = next(scenes, None)
-    for frame in recording.frames(Options()):
+    for frame in recording.frames(PipelineConfig()):
         while scene and (scene.stamp_ns or 0) < (frame.stamp_ns or 0):
             scene = next(scenes, None)
         if scene and scene.stamp_ns == frame.stamp_ns:

@@ -12,10 +12,10 @@ from PIL import Image
 
 from sceneparser_ros.cli.overlays import JPEG_OPTIONS
 from sceneparser_ros.cli.text_formats import TextFormat
-from sceneparser_ros.hierarchy import Scene
-from sceneparser_ros.overlay import draw_scene
-from sceneparser_ros.parsers.base import Rgb
-from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Scene
+from sceneparser_ros.visualization.overlay import draw_scene
 
 SCENES = TextFormat("scenes", rb'\{[^\n]*"status": ?"[^\n]*"stats": ?\{', (".jsonl", ".json"))
 
@@ -38,7 +38,7 @@ def _jpeg(rgb: Rgb, scene: Scene) -> bytes:
 def bag_output(path: Path, raw: bool) -> Iterator[Output]:
     """The node's own topics, at each frame's capture time."""
     from sceneparser_ros.pipeline.messages import header_message, scene_message
-    from sceneparser_ros.pipeline.views import markers_message
+    from sceneparser_ros.pipeline.standard_messages import markers_message
     from sceneparser_ros.sensors.bag_types import bag_writer, make
 
     with bag_writer(path) as write:

@@ -9,12 +9,12 @@ from typing import Any
 
 from sceneparser_ros.cli.pictures import is_unmarked, refuse_foreign_picture, save_picture
 from sceneparser_ros.cli.unmarked_pictures import is_overlay_of
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import real_path, refuse_clashes, refuse_folder, refuse_overwriting
-from sceneparser_ros.hierarchy import Scene
-from sceneparser_ros.overlay import draw_scene
-from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.files import real_path, refuse_clashes, refuse_folder, refuse_overwriting
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.sensors.inputs import is_recording
+from sceneparser_ros.visualization.overlay import draw_scene
 
 JPEG_OPTIONS: dict[str, Any] = {"quality": 92, "subsampling": 0}
 _FRAME_NAME = re.compile(r"(.*)\.\d{6,}\.jpg", re.DOTALL)

@@ -15,17 +15,17 @@ from sceneparser_ros.cli.input_files import input_files
 from sceneparser_ros.cli.outputs import SCENES, Output, bag_output, json_line
 from sceneparser_ros.cli.overlays import Overlays, check_overlays
 from sceneparser_ros.cli.result_lines import result_lines
-from sceneparser_ros.cli.tree import scene_tree
 from sceneparser_ros.cli.unused_flags import refuse_unused_flags, report_unused_settings
-from sceneparser_ros.files import is_stream, refuse_clashes, refuse_overwriting
-from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.core.files import is_stream, refuse_clashes, refuse_overwriting
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Scene
+from sceneparser_ros.core.signals import stoppable, uninterrupted
 from sceneparser_ros.parsers.base import clean_targets
 from sceneparser_ros.parsers.loading import load
 from sceneparser_ros.pipeline.batches import read_ahead
-from sceneparser_ros.pipeline.scenes import Pipeline
-from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.pipeline.pipeline import Pipeline
 from sceneparser_ros.sensors.inputs import list_files, read_frames
-from sceneparser_ros.signals import stoppable, uninterrupted
+from sceneparser_ros.visualization.tree import scene_tree
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from PIL import ExifTags, Image
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import finished, holds_data
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.files import finished, holds_data
 from sceneparser_ros.sensors.images import open_image
 
 log = logging.getLogger(__name__)

@@ -13,13 +13,15 @@ from sceneparser_ros.cli.pictures import refuse_foreign_picture, save_picture
 from sceneparser_ros.cli.text_formats import refuse_recording_name
 from sceneparser_ros.cli.unmarked_pictures import is_plan_of
 from sceneparser_ros.cli.unused_flags import report_unused_settings
-from sceneparser_ros.errors import naming
-from sceneparser_ros.files import refuse_clashes, refuse_overwriting
-from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.core.errors import naming
+from sceneparser_ros.core.files import refuse_clashes, refuse_overwriting
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.parsers.loading import load
+from sceneparser_ros.pipeline.pipeline import Pipeline
 from sceneparser_ros.planning.loading import load_planner, scene_for
 from sceneparser_ros.planning.plans import check_task
-from sceneparser_ros.planning.showing import caption, draw_plan
+from sceneparser_ros.planning.visualization import caption, draw_plan
 from sceneparser_ros.sensors.images import read_image
 
 log = logging.getLogger(__name__)
@@ -42,7 +44,9 @@ def plan(arguments: argparse.Namespace) -> int:
     elif arguments.model:
         log.warning("--model has no effect with --task-only, which parses no scene")
     scene = (
-        scene_for(task, load(arguments.model, **settings), rgb) if planner.needs_scene else Scene()
+        scene_for(task, Pipeline(load(arguments.model, **settings)), Frame(rgb))
+        if planner.needs_scene
+        else Scene()
     )
     result = planner.plan(task, scene, rgb)
     if arguments.overlay:

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from sceneparser_ros.files import is_stream, new_partial, real_path, sync
-from sceneparser_ros.signals import stoppable, uninterrupted
+from sceneparser_ros.core.files import is_stream, new_partial, real_path, sync
+from sceneparser_ros.core.signals import stoppable, uninterrupted
 
 log = logging.getLogger(__name__)
 

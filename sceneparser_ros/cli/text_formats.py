@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sceneparser_ros.cli.input_files import BAG_SUFFIXES
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import is_stream, real_path
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.files import is_stream, real_path
 
 _HEAD_BYTES = 1 << 16
 _STRUCTURED_OR_BINARY = re.compile(rb"\A[\[{<]|[\x00-\x08]")

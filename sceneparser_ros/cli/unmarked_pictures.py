@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.overlay import PALETTE, Canvas, Colour
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.sensors.images import decode_image
+from sceneparser_ros.visualization.overlay import PALETTE, Canvas, Colour
 
 _START_OF_SCAN = b"\xff\xda"  # the JPEG marker that ends the header
 _NOISE = 16  # grey levels by which compression may change a flat colour

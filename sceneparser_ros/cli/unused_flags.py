@@ -7,10 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from sceneparser_ros.cli.common import flag_of
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.core.config import ModelConfig, PipelineConfig
+from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.parsers.loading import BUILTIN, is_url
-from sceneparser_ros.parsers.settings import Settings
-from sceneparser_ros.pipeline.options import Options
 from sceneparser_ros.sensors.inputs import is_bag, is_recording
 from sceneparser_ros.sensors.selection import Selection
 
@@ -31,7 +30,7 @@ def refuse_unused_flags(arguments: argparse.Namespace, files: Sequence[Path]) ->
     """With these, the user expects other frames or other 3D than the command would give."""
     if not all(file.exists() for file in files):
         return  # the missing file is the cause to name
-    for name in _given(arguments, asdict(Selection()) | Options().model_dump()):
+    for name in _given(arguments, asdict(Selection()) | PipelineConfig().model_dump()):
         if name == "depth_topic" and arguments.depth_topic == "none":
             continue  # which is what images and videos get
         if name in _NEED_A_BAG and not any(map(is_bag, files)):
@@ -50,5 +49,5 @@ def report_unused_settings(arguments: argparse.Namespace) -> None:
         unused += ["quantize", "max_pixels", "coordinates"]
     else:
         unused += ["coordinates"]
-    for name in _given(arguments, Settings().model_dump(include=set(unused))):
+    for name in _given(arguments, ModelConfig().model_dump(include=set(unused))):
         log.warning("%s has no effect on this kind of model", flag_of(name))

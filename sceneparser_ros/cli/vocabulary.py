@@ -3,10 +3,10 @@
 import argparse
 import json
 
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.synonyms import OBJECTS
 from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED, read_manifest
 from sceneparser_ros.parsers.loading import BUILTIN, model_folder
-from sceneparser_ros.words import OBJECTS
 
 
 def vocabulary(arguments: argparse.Namespace) -> None:

@@ -1,72 +1,25 @@
 """Depth as the colour camera sees it."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sceneparser_ros.geometry.camera import Camera, Floats, ray_grid
-from sceneparser_ros.geometry.clouds import median
+from sceneparser_ros.core.arrays import Bools, Floats
+from sceneparser_ros.core.camera import Camera, ray_grid
+from sceneparser_ros.core.frame import Depth
+from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.geometry.holes import fill_scattered_holes
+from sceneparser_ros.geometry.point_clouds import median
 from sceneparser_ros.geometry.transforms import apply
-from sceneparser_ros.hierarchy import Box
-from sceneparser_ros.sensors.messages import decode_depth
 
-Bools = NDArray[np.bool_]
 Region = tuple[slice, slice]  # rows and columns
 
 _SAMPLES = 72  # at most, along the side of a square of a box's area
 _GAP, _RING = 0.04, 0.2  # of a box's mean side: a detector's slack, and the surroundings' edge
 
 
-@dataclass(frozen=True)
-class DepthView:
-    """All that 3D needs, bound to a frame when it arrives. Decoding waits until it is used."""
-
-    message: Any
-    camera: Camera  # the colour image's
-    sensor: tuple[Camera, Floats] | None  # if not aligned: its camera, and its pose in ours
-    frame_id: str  # of the results
-    to_output: Floats  # 4x4, from the colour camera
-    to_fixed: Floats | None  # 4x4, from the results' frame
-    scale: float = 0.0  # metres in a unit of the message; 0 takes its encoding's
-
-    @cached_property
-    def metres(self) -> Floats:
-        """Depth over the colour camera's whole view, at any resolution. NaN where unknown."""
-        depth = decode_depth(self.message, self.scale)
-        if self.sensor is None:
-            self.camera.resized(depth.shape[::-1])  # refuses another shape
-            return depth
-        return _register(
-            depth, self.sensor[0].resized(depth.shape[::-1]), self.sensor[1], self.camera
-        )
-
-    def depth_map(self, ignored: Bools | None = None) -> "DepthMap":
-        """`ignored` is a mask of any resolution, over pixels whose depth is not to be used."""
-        metres = self.metres
-        if ignored is not None:
-            rows, columns = (
-                np.arange(n) * m // n for n, m in zip(metres.shape, ignored.shape, strict=True)
-            )
-            metres = np.where(ignored[np.ix_(rows, columns)], np.nan, metres)
-        return DepthMap(metres, self.camera)
-
-    @cached_property
-    def points_to_output(self) -> Floats:
-        """4x4, from points along the camera's rays, which a stereo pair's offset moves."""
-        matrix = self.to_output.copy()
-        matrix[:3, 3] = apply(matrix, np.array(self.camera.origin))
-        return matrix
-
-    @cached_property
-    def from_output(self) -> Floats:
-        return np.linalg.inv(self.points_to_output)
-
-
-def _register(depth: Floats, sensor: Camera, pose: Floats, colour: Camera) -> Floats:
+def register(depth: Floats, sensor: Camera, pose: Floats, colour: Camera) -> Floats:
+    """A sensor's depth in the colour camera's view, by z-buffering. `pose` is the sensor's."""
     # Slightly coarser than the sensor, so that no background shows between a surface's samples.
     scale = min(0.85 * sensor.focal[0] / colour.focal[0], 1)
     grid = colour.resized((round(colour.size[0] * scale), round(colour.size[1] * scale)))
@@ -102,6 +55,16 @@ class DepthMap:
         self.metres, self.camera = metres, camera
         self._grid = camera.resized(metres.shape[::-1])
         self.scale = np.divide(self._grid.size, camera.size)  # depth pixels to a colour pixel
+
+    @classmethod
+    def of(cls, depth: Depth, ignored: Bools | None = None) -> "DepthMap":
+        """`ignored` is a mask of any resolution, over pixels whose depth is not to be used."""
+        metres = depth.metres
+        if ignored is not None:
+            rows = np.arange(len(metres)) * len(ignored) // len(metres)
+            columns = np.arange(metres.shape[1]) * ignored.shape[1] // metres.shape[1]
+            metres = np.where(ignored[np.ix_(rows, columns)], np.nan, metres)
+        return cls(metres, depth.camera)
 
     def region(self, box: Box, *, margin: bool = True) -> Region:
         """The depth pixels of a box, and with `margin` of its surroundings too."""

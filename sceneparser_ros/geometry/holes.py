@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sceneparser_ros.geometry.camera import Floats
+from sceneparser_ros.core.arrays import Floats
 
 # A thing that the sensor cannot see makes one or two holes in a line of pixels, and must stay a
 # hole, or it would get its background's depth. Sparse depth has many.

@@ -6,20 +6,28 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sceneparser_ros.boxes import area, contains
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.geometry.camera import Floats
-from sceneparser_ros.geometry.clouds import middle_of
-from sceneparser_ros.geometry.depth import Bools, DepthMap, DepthView
+from sceneparser_ros.core.arrays import Bools, Floats
+from sceneparser_ros.core.boxes import area, contains
+from sceneparser_ros.core.frame import Depth
+from sceneparser_ros.core.hierarchy import Affordance, Box3D, Object, Part, Point, Scene
+from sceneparser_ros.core.reasons import No3DError, Reason, coded
+from sceneparser_ros.geometry.depth import DepthMap
 from sceneparser_ros.geometry.occlusion import Cover, Parsed, Surface, tolerance
+from sceneparser_ros.geometry.point_clouds import middle_of
 from sceneparser_ros.geometry.poses import Contact, contact, oriented_box
-from sceneparser_ros.geometry.segments import Plane, Segment, segment
+from sceneparser_ros.geometry.segmentation import Plane, Segment, segment
 from sceneparser_ros.geometry.transforms import apply
 from sceneparser_ros.geometry.transparency import is_seen_through
 from sceneparser_ros.geometry.units import check_range, check_sizes
-from sceneparser_ros.hierarchy import Affordance, Box3D, Object, Part, Point, Scene
 
-COVERED = "something covers it"
+_COVERED = Reason("covered", "something covers it")
+_HIDDEN = Reason("covered", "something covers it, or no depth lies on the object")
+_NO_3D_THEN = Reason("not_confirmed", "it had no 3D when it was parsed")
+_STRAYED = Reason("not_confirmed", "its surface is not where it should have moved to")
+_NOT_ON_OBJECT = Reason("no_depth_on_object", "no depth lies on the object")
+_NOT_ON_PART = Reason("no_depth_on_part", "no depth lies on the part")
+_SEEN_THROUGH = Reason("see_through", "depth passes through the object, as through glass")
+_OUTSIDE = Reason("point_outside_part", "the point is outside its part's box")
 _EDGE = 0.1  # of a part's size: how far outside its box its point may be
 _STRAY = 1.6  # tolerances by which a followed pose may miss the place that it should have
 
@@ -28,7 +36,7 @@ History = tuple[Parsed, Floats]  # a followed object's parse, and its 2x3 motion
 
 def lift(
     scene: Scene,
-    view: DepthView,
+    view: Depth,
     ignored: Bools | None = None,
     histories: Mapping[int, History] | None = None,
 ) -> None:
@@ -37,11 +45,13 @@ def lift(
     `histories` are by id, for a scene that was followed here from an earlier frame.
     """
     try:
-        depth = view.depth_map(ignored)
-        check_range(depth.metres)
-        check_sizes(scene.objects, depth)
-    except InputError as error:
-        scene.no_3d = f"depth: {error}"
+        with coded("bad_depth", "depth: "):
+            depth = DepthMap.of(view, ignored)
+        with coded("depth_units", "depth: "):
+            check_range(depth.metres)
+            check_sizes(scene.objects, depth)
+    except No3DError as error:
+        scene.withhold_3d(error.reason)
         return
     scene.frame_id = view.frame_id
     lifter = _Lifter(view.points_to_output)
@@ -70,12 +80,12 @@ class _Lifter:
         parsed, motion = history
         surface = _surface(parsed, ignored)
         if surface is None:
-            reasons = (a.no_3d for a in _affordances(parsed.item))
-            _explain(_affordances(item), next(reasons, None) or "it had no 3D when it was parsed")
+            for affordance in _affordances(item):
+                _inherit_reason(affordance, _source(affordance, parsed.item, motion))
             return
         cover = Cover(surface, motion, depth, item.bbox)
         if cover.is_whole:
-            _explain(_affordances(item), f"{COVERED}, or no depth lies on the object")
+            _explain(_affordances(item), _HIDDEN)
             return
         pixels: dict[int, Point] = {}
         expected: dict[int, Floats] = {}  # both by the affordance's id()
@@ -84,11 +94,11 @@ class _Lifter:
                 source = _source(affordance, parsed.item, motion)
                 then = parsed.contact(source)
                 if then is None:
-                    affordance.no_3d = source.no_3d
+                    _inherit_reason(affordance, source)
                     continue
                 pixel, place = cover.expect(*then)
                 if cover.hides_part(part.bbox) or cover.hides_point(pixel, float(place[2])):
-                    affordance.no_3d = COVERED
+                    affordance.withhold_3d(_COVERED)
                 pixels[id(affordance)] = pixel
                 expected[id(affordance)] = place
         for affordance, pose in self._contacts(item, cover.uncovered(), pixels):
@@ -100,7 +110,7 @@ class _Lifter:
             elif abs(measured - place[2]) < slack:  # the surface is there, but its shape is unsure
                 self._place(affordance, Contact(place * measured / place[2], None, None))
             else:
-                affordance.no_3d = "its surface is not where it should have moved to"
+                affordance.withhold_3d(_STRAYED)
 
     def _contacts(
         self, item: Object, depth: DepthMap, pixels: Mapping[int, Point]
@@ -109,10 +119,10 @@ class _Lifter:
         window = depth.window(item.bbox)
         whole = segment(window)
         if whole is None:
-            _explain(_affordances(item), "no depth lies on the object")
+            _explain(_affordances(item), _NOT_ON_OBJECT)
             return []
         if is_seen_through(item, window, whole):
-            _explain(_affordances(item), "depth passes through the object, as through glass")
+            _explain(_affordances(item), _SEEN_THROUGH)
             return []
         points = window.points[whole.mask]
         item.box3d = self._box(points, whole.planes)
@@ -127,13 +137,13 @@ class _Lifter:
         centre: Floats,
         pixels: Mapping[int, Point],
     ) -> list[tuple[Affordance, Contact]]:
-        if any(affordance.no_3d == COVERED for affordance in part.affordances):
-            _explain(part.affordances, COVERED)
+        if any(affordance.no_3d_code == _COVERED.code for affordance in part.affordances):
+            _explain(part.affordances, _COVERED)
             return []
         window = depth.window(part.bbox)
         found = segment(window, whole)
         if found is None:
-            _explain(part.affordances, "no depth lies on the part")
+            _explain(part.affordances, _NOT_ON_PART)
             return []
         part.box3d = self._box(window.points[found.mask], [])
         rest = whole.admits(window.points) & found.admits(window.points) & window.ring
@@ -141,7 +151,7 @@ class _Lifter:
         contacts = []
         for affordance in part.affordances:
             if not contains(reach.tolist(), affordance.point):
-                _explain([affordance], "the point is outside its part's box")
+                affordance.withhold_3d(_OUTSIDE)
             if not affordance.no_3d:
                 known = pixels.get(id(affordance))
                 pose = contact(depth, window, found.mask, rest, affordance.point, centre, known)
@@ -170,8 +180,8 @@ class _Lifter:
 
 
 def _surface(parsed: Parsed, ignored: Bools | None) -> Surface | None:
-    if parsed.surface is None and parsed.view and parsed.item.box3d:
-        depth = parsed.view.depth_map(ignored).filled(parsed.item.bbox)
+    if parsed.surface is None and parsed.depth and parsed.item.box3d:
+        depth = DepthMap.of(parsed.depth, ignored).filled(parsed.item.bbox)
         window = depth.window(parsed.item.bbox)
         if whole := segment(window):
             parsed.surface = Surface(depth, window, whole.mask)
@@ -184,10 +194,16 @@ def _source(moved: Affordance, parsed: Object, motion: Floats) -> Affordance:
     return min(alike, key=lambda a: math.dist(motion @ (*a.point, 1), moved.point))
 
 
+def _inherit_reason(moved: Affordance, source: Affordance) -> None:
+    moved.no_3d = source.no_3d
+    moved.no_3d_code = source.no_3d_code
+    moved.withhold_3d(_NO_3D_THEN)  # if the whole frame had none
+
+
 def _affordances(item: Object) -> list[Affordance]:
     return [affordance for part in item.parts for affordance in part.affordances]
 
 
-def _explain(affordances: list[Affordance], reason: str) -> None:
+def _explain(affordances: list[Affordance], reason: Reason) -> None:
     for affordance in affordances:
-        affordance.no_3d = affordance.no_3d or reason
+        affordance.withhold_3d(reason)

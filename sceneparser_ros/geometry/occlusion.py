@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sceneparser_ros.geometry.camera import Floats
-from sceneparser_ros.geometry.depth import Bools, DepthMap, DepthView, Window
+from sceneparser_ros.core.arrays import Bools, Floats
+from sceneparser_ros.core.frame import Depth
+from sceneparser_ros.core.hierarchy import Affordance, Box, Object, Point
+from sceneparser_ros.geometry.depth import DepthMap, Window
 from sceneparser_ros.geometry.transforms import apply
-from sceneparser_ros.hierarchy import Affordance, Box, Object, Point
 
 _SAMPLES = 300  # of the object's surface, which measure its change in depth
 _LEAST_SAMPLES = 6
@@ -34,15 +35,15 @@ class Parsed:
     """An object as it was parsed, with that frame's depth if it had any."""
 
     item: Object
-    view: DepthView | None
+    depth: Depth | None
     surface: "Surface | None" = None  # made when a later frame first needs it
 
     def contact(self, affordance: Affordance) -> tuple[Point, float] | None:
         """The pixel and the depth of its pose, which for a handle is not its 2D point."""
-        if affordance.position is None or self.view is None:
+        if affordance.position is None or self.depth is None:
             return None
-        point = apply(self.view.from_output, np.array([affordance.position]))  # [1, 3]
-        x, y = self.view.camera.pixels(point)[0].tolist()
+        point = apply(self.depth.output_to_points, np.array([affordance.position]))  # [1, 3]
+        x, y = self.depth.camera.pixels(point)[0].tolist()
         return (x, y), float(point[0, 2])
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sceneparser_ros.geometry.camera import Floats
-from sceneparser_ros.geometry.clouds import axes_of, cross, median, middle_of, plane_distances
-from sceneparser_ros.geometry.depth import Bools, DepthMap, Window
-from sceneparser_ros.geometry.segments import Plane, jump
-from sceneparser_ros.hierarchy import Point
+from sceneparser_ros.core.arrays import Bools, Floats
+from sceneparser_ros.core.hierarchy import Point
+from sceneparser_ros.geometry.depth import DepthMap, Window
+from sceneparser_ros.geometry.point_clouds import axes_of, cross, median, middle_of, plane_distances
+from sceneparser_ros.geometry.segmentation import Plane, jump
 
 _ELONGATED = 1.15  # a part has a long axis if it spreads this much more one way
 _CURVED = 0.6  # a face is curved if a quadric leaves less than this of a plane's error

@@ -6,10 +6,10 @@ apart: a cup cannot be flat.
 
 import numpy as np
 
+from sceneparser_ros.core.hierarchy import Object
+from sceneparser_ros.core.synonyms import action_name, plain, singulars
 from sceneparser_ros.geometry.depth import Window
-from sceneparser_ros.geometry.segments import Segment
-from sceneparser_ros.hierarchy import Object
-from sceneparser_ros.words import action_name, plain, singulars
+from sceneparser_ros.geometry.segmentation import Segment
 
 
 def _words(text: str) -> frozenset[str]:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.geometry.camera import Floats
+from sceneparser_ros.core.arrays import Floats
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.hierarchy import Object
+from sceneparser_ros.core.synonyms import object_name
 from sceneparser_ros.geometry.depth import DepthMap
-from sceneparser_ros.hierarchy import Object
-from sceneparser_ros.words import object_name
 
 _NEAREST, _FARTHEST = 0.03, 20.0  # metres between which a depth camera sees something
 _MOST = 0.98  # of the measured pixels

@@ -22,9 +22,9 @@ def camera_status(node: Any, name: str, camera: LiveCamera, images: MatchingSubs
             node.get_logger().warning(message)
     elif health.failing:
         level, message = DiagnosticStatus.ERROR, health.last_error
-    elif stall := camera.pairing.stall(time.monotonic()):
+    elif stall := camera.synchronizer.stall(time.monotonic()):
         level, message = DiagnosticStatus.WARN, stall
-    elif health.no_3d and camera.pairing.wiring.depth_topic:
+    elif health.no_3d and camera.synchronizer.wiring.depth_topic:
         level, message = DiagnosticStatus.WARN, f"no 3D: {health.no_3d}"
     return DiagnosticStatus(
         level=level,

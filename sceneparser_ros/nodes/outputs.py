@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.nodes.interfaces import make, message_class
-from sceneparser_ros.overlay import draw_scene
-from sceneparser_ros.parsers.base import Rgb
-from sceneparser_ros.pipeline import views
+from sceneparser_ros.pipeline import standard_messages
 from sceneparser_ros.pipeline.messages import header_message, scene_message
-from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.visualization.overlay import draw_scene
 
 _TOPICS = {
     "scene": "sceneparser/Scene",
@@ -38,11 +38,13 @@ class Outputs:
         # These have no status, so an unfinished frame would look like an empty table.
         informative = scene.status == "ok" or bool(scene.objects)
         if informative:
-            self._offer("detections", lambda: views.detections_message(make, frame, scene))
+            self._offer(
+                "detections", lambda: standard_messages.detections_message(make, frame, scene)
+            )
         if informative and scene.frame_id:
-            self._offer("poses", lambda: views.poses_message(make, frame, scene))
+            self._offer("poses", lambda: standard_messages.poses_message(make, frame, scene))
         # What a robot acts on does not wait for what people look at.
-        self._offer("markers", lambda: views.markers_message(make, frame, scene))
+        self._offer("markers", lambda: standard_messages.markers_message(make, frame, scene))
         if (rgb := frame.rgb) is not None:
             self._offer("overlay", lambda: image_message(frame, draw_scene(rgb, scene)))
 

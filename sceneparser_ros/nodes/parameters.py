@@ -7,11 +7,11 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.core.config import BaseConfig
+from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.parsers.base import clean_targets
-from sceneparser_ros.parsers.settings import Checked
 
-Group = TypeVar("Group", bound=Checked)
+Group = TypeVar("Group", bound=BaseConfig)
 
 
 def _split(value: Any) -> Any:
@@ -34,7 +34,7 @@ def _topic_names(names: list[str]) -> list[str]:
 Names = Annotated[list[str], BeforeValidator(_split)]
 
 
-class Setup(Checked):
+class NodeConfig(BaseConfig):
     model: str = Field(default="", description="builtin, a folder, a hub name or a URL")
     cameras: Annotated[Names, AfterValidator(_topic_names)] = Field(
         default=[], description="names, if there are several cameras; each gets its own topics"
@@ -43,7 +43,7 @@ class Setup(Checked):
     autostart: bool = Field(default=True, description="configure and activate at start")
 
 
-class Tuning(Checked):
+class DynamicParams(BaseConfig):
     """These can change at any time."""
 
     targets: Annotated[Names, AfterValidator(clean_targets)] = Field(
@@ -53,7 +53,7 @@ class Tuning(Checked):
     raw_answers: bool = Field(default=False, description="add the model's raw answers to ~/scene")
 
 
-class Probe(Checked):
+class ProbeConfig(BaseConfig):
     max_age: float = Field(default=5.0, gt=0, description="seconds for which a scene is trusted")
     planner: str = Field(default="local", description="local, or an OpenAI-compatible server's URL")
     hierarchy: bool = Field(default=True, description="give a server the scene, not just the image")
@@ -68,7 +68,7 @@ def declare(node: Any, name: str, default: Any, description: str) -> None:
     node.declare_parameter(name, "" if default == [] else default, descriptor)
 
 
-def declare_all(node: Any, *groups: type[Checked]) -> None:
+def declare_all(node: Any, *groups: type[BaseConfig]) -> None:
     for group in groups:
         for name, field in group.model_fields.items():
             declare(node, name, field.default, str(field.description))

@@ -9,21 +9,20 @@ from typing import Any
 from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
-from sceneparser_ros.errors import InputError, ModelError, describe, naming
+from sceneparser_ros.core.config import ModelConfig, PipelineConfig
+from sceneparser_ros.core.errors import InputError, ModelError, describe, naming
 from sceneparser_ros.nodes import parameters
 from sceneparser_ros.nodes.outputs import Outputs
-from sceneparser_ros.nodes.parameters import Setup, Tuning
+from sceneparser_ros.nodes.parameters import DynamicParams, NodeConfig
 from sceneparser_ros.nodes.requests import Requests
 from sceneparser_ros.nodes.running import exempt_from_collection, run_node, steady_timer
 from sceneparser_ros.nodes.session import Session
 from sceneparser_ros.parsers.base import Parser
 from sceneparser_ros.parsers.loading import load
-from sceneparser_ros.parsers.settings import Settings
-from sceneparser_ros.pipeline.options import Options
-from sceneparser_ros.pipeline.scenes import Pipeline
+from sceneparser_ros.pipeline.pipeline import Pipeline
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
-_FIXED = (Setup, Settings, Options)  # while the node is configured
+_FIXED = (NodeConfig, ModelConfig, PipelineConfig)  # while the node is configured
 _PER_CAMERA = ("ignore_mask", "rotate", "depth_scale", "tf_namespace")
 
 
@@ -32,7 +31,7 @@ class ParserNode(LifecycleNode):
 
     def __init__(self) -> None:
         super().__init__("sceneparser")
-        parameters.declare_all(self, Tuning, *_FIXED)
+        parameters.declare_all(self, DynamicParams, *_FIXED)
         self._pipelines: dict[str, Pipeline] = {}
         self._outputs: dict[str, Outputs] = {}
         self._session: Session | None = None
@@ -45,11 +44,14 @@ class ParserNode(LifecycleNode):
 
     def on_configure(self, state: Any) -> Any:
         try:
-            setup, options = parameters.read(self, Setup), parameters.read(self, Options)
+            setup, options = (
+                parameters.read(self, NodeConfig),
+                parameters.read(self, PipelineConfig),
+            )
             if setup.detections and importlib.util.find_spec("vision_msgs") is None:
                 raise InputError("detections needs the ROS package vision_msgs")
-            targets = parameters.read(self, Tuning).targets
-            parser = load(setup.model, **parameters.read(self, Settings).model_dump())
+            targets = parameters.read(self, DynamicParams).targets
+            parser = load(setup.model, **parameters.read(self, ModelConfig).model_dump())
             parser.check_targets(targets)
             cameras = setup.cameras or [""]
             self._pipelines = {name: self._pipeline(name, parser, options) for name in cameras}
@@ -65,7 +67,7 @@ class ParserNode(LifecycleNode):
     def on_activate(self, state: Any) -> Any:
         try:
             self._session = Session(self, self._pipelines, self._outputs)
-            self._tune(parameters.read(self, Tuning))
+            self._tune(parameters.read(self, DynamicParams))
         except Exception as error:
             self.get_logger().error(describe(error))
             self.on_deactivate(state)
@@ -97,7 +99,7 @@ class ParserNode(LifecycleNode):
         self._state_machine.destroy_when_not_in_use()
         super().destroy_node()
 
-    def _pipeline(self, camera: str, parser: Parser, options: Options) -> Pipeline:
+    def _pipeline(self, camera: str, parser: Parser, options: PipelineConfig) -> Pipeline:
         """Each camera is mounted in its own way, and may be of its own make."""
         if not camera:
             return Pipeline(parser, options)
@@ -108,8 +110,10 @@ class ParserNode(LifecycleNode):
             if (value := self.get_parameter(f"{camera}.{name}").value) != "":
                 own[name] = value
         with naming(camera):
-            rotate = Settings.checked(rotate=own.pop("rotate", "auto")).degrees
-            return Pipeline(parser, Options.checked(**options.model_dump() | own), rotate=rotate)
+            rotate = ModelConfig.checked(rotate=own.pop("rotate", "auto")).degrees
+            return Pipeline(
+                parser, PipelineConfig.checked(**options.model_dump() | own), rotate=rotate
+            )
 
     def _change(self, changes: list[Any]) -> None:
         fixed = {name for group in _FIXED for name in group.model_fields}
@@ -118,12 +122,12 @@ class ParserNode(LifecycleNode):
                 raise InputError(f"{change.name} can change only while the node is unconfigured")
         for group in _FIXED:
             group.checked(**{c.name: c.value for c in changes if c.name in group.model_fields})
-        tuning = parameters.read(self, Tuning, changes)
+        tuning = parameters.read(self, DynamicParams, changes)
         for pipeline in self._pipelines.values():
             pipeline.parser.check_targets(tuning.targets)
         self._tune(tuning)
 
-    def _tune(self, tuning: Tuning) -> None:
+    def _tune(self, tuning: DynamicParams) -> None:
         if session := self._session:
             session.live.targets, session.live.on_demand = tuning.targets, tuning.on_demand
             session.raw_answers = tuning.raw_answers
@@ -138,7 +142,7 @@ def _change_state(change: Callable[[Any, Any], Any], request: Any, response: Any
 
 
 def _start(node: ParserNode) -> None:
-    if parameters.read(node, Setup).autostart:
+    if parameters.read(node, NodeConfig).autostart:
         for transition in (node.trigger_configure, node.trigger_activate):
             if transition() != SUCCESS:
                 raise ModelError("the parser could not start")

@@ -13,21 +13,21 @@ from rclpy.task import Future
 from sceneparser.action import PlanTask
 from sceneparser.srv import Locate, Resolve
 
-from sceneparser_ros.errors import InputError, SceneParserError, describe
+from sceneparser_ros.core.errors import InputError, SceneParserError, describe
+from sceneparser_ros.core.frame import Frame
 from sceneparser_ros.nodes import parameters
 from sceneparser_ros.nodes.actions import MAX_OPEN, action_server, conclude
 from sceneparser_ros.nodes.interfaces import make, message_class
 from sceneparser_ros.nodes.outputs import image_message
-from sceneparser_ros.nodes.parameters import Probe
+from sceneparser_ros.nodes.parameters import ProbeConfig
 from sceneparser_ros.nodes.running import exempt_from_collection, run_node, steady_timer
-from sceneparser_ros.nodes.watching import Sighting, Watcher
+from sceneparser_ros.nodes.scene_cache import CachedScene, SceneCache
 from sceneparser_ros.parsers.loading import is_url
 from sceneparser_ros.pipeline.messages import affordance_message, read_scene
-from sceneparser_ros.planning import showing
+from sceneparser_ros.planning import visualization
 from sceneparser_ros.planning.loading import load_planner
 from sceneparser_ros.planning.locate import locate
 from sceneparser_ros.planning.plans import Plan, RefusalError, resolve
-from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.messages import decode_colour, stamp_of
 
 _TOPICS = {
@@ -40,9 +40,9 @@ _TOPICS = {
 class PlannerProbeNode(Node):
     def __init__(self) -> None:
         super().__init__("planner_probe")
-        parameters.declare_all(self, Probe)
-        parameters.vet_changes(self, lambda changes: parameters.read(self, Probe, changes))
-        self._watcher, self._worker = Watcher(self), ThreadPoolExecutor(1)
+        parameters.declare_all(self, ProbeConfig)
+        parameters.vet_changes(self, lambda changes: parameters.read(self, ProbeConfig, changes))
+        self._scene_cache, self._worker = SceneCache(self), ThreadPoolExecutor(1)
         self._open: list[tuple[Any, Work[Plan], Any]] = []  # goal, its work, and what awaits that
         self._load = lru_cache(maxsize=1)(load_planner)
         self._out = {
@@ -56,22 +56,22 @@ class PlannerProbeNode(Node):
 
     def start(self) -> None:
         """Loads the planner ahead of the first task. If that fails, each task tries again."""
-        self._worker.submit(self._planner, parameters.read(self, Probe))
+        self._worker.submit(self._planner, parameters.read(self, ProbeConfig))
         self._worker.submit(exempt_from_collection)
 
     def destroy_node(self) -> None:
         self._action.destroy()
         super().destroy_node()
 
-    def _planner(self, probe: Probe) -> Any:
+    def _planner(self, probe: ProbeConfig) -> Any:
         return self._load(probe.planner, hierarchy=probe.hierarchy, timeout=probe.planner_timeout)
 
-    def _fresh(self) -> Sighting:
-        return self._watcher.fresh(parameters.read(self, Probe).max_age)
+    def _fresh(self) -> CachedScene:
+        return self._scene_cache.fresh(parameters.read(self, ProbeConfig).max_age)
 
     def _tick(self) -> None:
         remote = is_url(self.get_parameter("planner").value)
-        self._watcher.want_images(remote or self._out["overlay"].get_subscription_count() > 0)
+        self._scene_cache.want_images(remote or self._out["overlay"].get_subscription_count() > 0)
         self._settle()
 
     def _settle(self) -> None:
@@ -86,7 +86,7 @@ class PlannerProbeNode(Node):
         try:
             if len(self._open) >= MAX_OPEN:
                 raise InputError(f"{MAX_OPEN} tasks are waiting already")
-            probe, seen = parameters.read(self, Probe), self._fresh()
+            probe, seen = parameters.read(self, ProbeConfig), self._fresh()
             if is_url(probe.planner) and seen.image is None:
                 raise InputError("the scene's image has not come; remap `image` as for the parser")
             work = self._worker.submit(self._plan, probe, task, seen, cancel)
@@ -96,7 +96,7 @@ class PlannerProbeNode(Node):
             if goal.is_cancel_requested:
                 raise InputError("cancelled")
             plan = work.result()
-            if seen.epoch != self._watcher.epoch:
+            if seen.epoch != self._scene_cache.epoch:
                 raise RefusalError("time jumped while the task was being planned")
             if plan.steps and time.monotonic() - seen.captured > probe.max_age:
                 seen = self._renew(plan)
@@ -108,13 +108,13 @@ class PlannerProbeNode(Node):
         conclude(goal, succeeded=bool(plan.steps))
         return PlanTask.Result(plan=message)
 
-    def _plan(self, probe: Probe, task: str, seen: Sighting, cancel: Event) -> Plan:
+    def _plan(self, probe: ProbeConfig, task: str, seen: CachedScene, cancel: Event) -> Plan:
         planner = self._planner(probe)
         rgb = decode_colour(seen.image) if planner.needs_image else None
         plan: Plan = planner.plan(task, read_scene(seen.scene), rgb, cancel)
         return plan
 
-    def _renew(self, plan: Plan) -> Sighting:
+    def _renew(self, plan: Plan) -> CachedScene:
         """The scene grew old while the planner thought, so take the points from the latest."""
         seen = self._fresh()
         scene = read_scene(seen.scene)
@@ -124,32 +124,32 @@ class PlannerProbeNode(Node):
         plan.frame_id = scene.frame_id
         return seen
 
-    def _publish(self, plan: Plan, seen: Sighting | None) -> Any:
+    def _publish(self, plan: Plan, seen: CachedScene | None) -> Any:
         frame = Frame(None)
         if seen:
             frame = Frame(None, stamp_ns=stamp_of(seen.scene), frame_id=seen.scene.header.frame_id)
-        self._out["plan"].publish(message := showing.plan_message(make, frame, plan))
-        self._out["markers"].publish(showing.plan_markers(make, frame, plan))
+        self._out["plan"].publish(message := visualization.plan_message(make, frame, plan))
+        self._out["markers"].publish(visualization.plan_markers(make, frame, plan))
         if (
             seen
             and seen.image
             and seen.scene.status != "failed"
             and self._out["overlay"].get_subscription_count()
         ):
-            drawn = showing.draw_plan(decode_colour(seen.image), plan, read_scene(seen.scene))
+            drawn = visualization.draw_plan(decode_colour(seen.image), plan, read_scene(seen.scene))
             self._out["overlay"].publish(image_message(frame, drawn))
         return message
 
     def _resolve(self, request: Any, response: Any) -> Any:
         try:
             scene = self._fresh().scene
-            step = resolve(showing.read_step(request.step), read_scene(scene))
+            step = resolve(visualization.read_step(request.step), read_scene(scene))
         except ValidationError:
             return Resolve.Response(found=False, message="the step is not one of a plan's")
         except SceneParserError as error:
             return Resolve.Response(found=False, message=str(error))
         where = {"header": scene.header, "frame_3d": scene.frame_3d}
-        return Resolve.Response(found=True, step=showing.step_message(make, step), **where)
+        return Resolve.Response(found=True, step=visualization.step_message(make, step), **where)
 
     def _locate(self, request: Any, response: Any) -> Any:
         try:

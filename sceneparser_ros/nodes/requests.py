@@ -10,14 +10,15 @@ from rclpy.task import Future
 from sceneparser.action import ParseImage
 from sceneparser.srv import Parse
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Scene
+from sceneparser_ros.core.reasons import Reason
 from sceneparser_ros.nodes.actions import MAX_OPEN, action_server, conclude
 from sceneparser_ros.nodes.interfaces import make
 from sceneparser_ros.parsers.base import clean_targets
 from sceneparser_ros.pipeline.live import Job, Live
 from sceneparser_ros.pipeline.messages import scene_message
-from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.messages import decode_colour, stamp_of
 
 FRAME_SECONDS = 5.0  # that a request waits for a frame, unless it says otherwise
@@ -91,9 +92,12 @@ class Requests:
         job.after_ns = self._node.get_clock().now().nanoseconds
         if image.width or len(image.data):
             about: Any = {"stamp_ns": stamp_of(image), "frame_id": image.header.frame_id}
-            about["rotate"] = live.cameras[name].pairing.rotation(image)
+            about["rotate"] = live.cameras[name].synchronizer.rotation(image)
             job.frame = Frame(
-                decode_colour(image), name, no_depth="a given image has no depth", **about
+                decode_colour(image),
+                name,
+                no_depth=Reason("no_depth", "a given image has no depth"),
+                **about,
             )
         deadline = time.monotonic() + (request.timeout if request.timeout > 0 else FRAME_SECONDS)
         opened = _Open(job, deadline, goal, Future(executor=self._node.executor))

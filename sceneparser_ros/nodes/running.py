@@ -16,7 +16,7 @@ from rclpy.duration import Duration
 from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
 
-from sceneparser_ros.errors import SceneParserError
+from sceneparser_ros.core.errors import SceneParserError
 from sceneparser_ros.sensors.stamps import LEAP_SECONDS
 
 _PATIENCE = 1.0  # seconds that the main thread gets to end; loading a model cannot be interrupted

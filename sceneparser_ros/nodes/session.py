@@ -6,15 +6,15 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 
-from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.nodes.diagnostics import camera_status
 from sceneparser_ros.nodes.outputs import Outputs
 from sceneparser_ros.nodes.running import on_clock_jump, steady_timer
 from sceneparser_ros.nodes.subscriptions import CameraSubscriptions
 from sceneparser_ros.nodes.tf_subscriptions import TfSubscriptions
 from sceneparser_ros.pipeline.live import Live
-from sceneparser_ros.pipeline.scenes import Pipeline
-from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.pipeline.pipeline import Pipeline
 
 
 class Session:
@@ -56,11 +56,11 @@ class Session:
             # tf can be a thousand messages a second, so it is taken only for 3D or for gravity.
             if wiring.depth_topic or camera.pipeline.rotate is None:
                 topics = self._tf.topics_for(
-                    wiring.image_topic, camera.pipeline.options.tf_namespace
+                    wiring.image_topic, camera.pipeline.config.tf_namespace
                 )
-                camera.pairing.transforms = self._tf.tree(topics)
+                camera.synchronizer.transforms = self._tf.tree(topics)
                 wiring.tf_topics = tuple(filter(self._node.count_publishers, topics))
-            camera.pairing.wiring = wiring
+            camera.synchronizer.wiring = wiring
 
     def _diagnose(self) -> None:
         message = DiagnosticArray()

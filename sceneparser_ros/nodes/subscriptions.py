@@ -9,7 +9,7 @@ from rclpy.subscription import SubscriptionEventCallbacks  # its home differs by
 
 from sceneparser_ros.nodes.interfaces import message_class
 from sceneparser_ros.sensors.messages import base_topic, transport_topics
-from sceneparser_ros.sensors.pairing import Role, Wiring
+from sceneparser_ros.sensors.synchronizer import Role, Wiring
 
 _KINDS = {f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo")}
 

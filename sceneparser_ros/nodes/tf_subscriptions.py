@@ -8,7 +8,7 @@ from typing import Any
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from tf2_msgs.msg import TFMessage
 
-from sceneparser_ros.geometry.transforms import Transforms
+from sceneparser_ros.sensors.tf_buffer import TfBuffer
 from sceneparser_ros.sensors.tf_topics import namespace_of, own_tf_topics
 
 _NAMES = ("tf", "tf_static")
@@ -18,7 +18,7 @@ _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 class TfSubscriptions:
     def __init__(self, node: Any, changed: Callable[[], None]) -> None:
         self._node, self._changed = node, changed
-        self._trees: dict[tuple[str, ...], Transforms] = {}
+        self._trees: dict[tuple[str, ...], TfBuffer] = {}
         self._subscriptions: list[Any] = []
 
     def topics_for(self, camera: str, namespace: str) -> tuple[str, ...]:
@@ -35,9 +35,9 @@ class TfSubscriptions:
         published = {PurePosixPath(topic).name: topic for topic in own}
         return tuple(published.get(name, str(inner / name)) for name in _NAMES)
 
-    def tree(self, topics: tuple[str, ...]) -> Transforms:
+    def tree(self, topics: tuple[str, ...]) -> TfBuffer:
         if topics not in self._trees:
-            self._trees[topics] = tree = Transforms()
+            self._trees[topics] = tree = TfBuffer()
             for topic, static in zip(topics, (False, True), strict=True):
                 callback = partial(self._add, tree, static)
                 qos = _LATCHED if static else 100
@@ -50,6 +50,6 @@ class TfSubscriptions:
         for subscription in self._subscriptions:
             self._node.destroy_subscription(subscription)
 
-    def _add(self, tree: Transforms, static: bool, message: Any) -> None:
+    def _add(self, tree: TfBuffer, static: bool, message: Any) -> None:
         tree.add(message, static=static)
         self._changed()

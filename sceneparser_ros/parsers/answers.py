@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from sceneparser_ros.hierarchy import Answer, Scene, Stats
+from sceneparser_ros.core.arrays import Size
+from sceneparser_ros.core.hierarchy import Answer, Scene, Stats
 from sceneparser_ros.parsers.repeats import merge_repeats
 from sceneparser_ros.protocol.answers import to_objects
-from sceneparser_ros.protocol.coordinates import Size
 from sceneparser_ros.protocol.grammar import Node
 from sceneparser_ros.protocol.placeholders import without_placeholders
 

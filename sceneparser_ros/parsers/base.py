@@ -8,12 +8,12 @@ from pathlib import Path
 from threading import Event
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from sceneparser_ros.errors import CancelledError, InputError
-from sceneparser_ros.hierarchy import Scene
-
-Rgb = NDArray[np.uint8]  # [height, width, 3]
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.errors import CancelledError, InputError
+from sceneparser_ros.core.frame import check_rgb
+from sceneparser_ros.core.hierarchy import Scene
 
 MAX_TARGETS = 64
 MAX_TARGET_LENGTH = 200
@@ -32,9 +32,7 @@ class Request:
     )
 
     def __post_init__(self) -> None:
-        shape, dtype = self.rgb.shape, self.rgb.dtype
-        if len(shape) != 3 or shape[2] != 3 or dtype != np.uint8 or not self.rgb.size:
-            raise InputError(f"expected uint8 RGB of shape (height, width, 3), got {dtype} {shape}")
+        check_rgb(self.rgb)
         if max(self.size) > MAX_ASPECT_RATIO * min(self.size):
             raise InputError(f"one side is over {MAX_ASPECT_RATIO} times the other: {self.size}")
         if self.rotate not in (None, 0, 90, 180, 270):

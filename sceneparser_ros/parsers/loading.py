@@ -4,9 +4,9 @@ import logging
 from os import PathLike
 from pathlib import Path
 
-from sceneparser_ros.errors import ModelError
+from sceneparser_ros.core.config import ModelConfig
+from sceneparser_ros.core.errors import ModelError
 from sceneparser_ros.parsers.base import Parser
-from sceneparser_ros.parsers.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -16,17 +16,17 @@ RELEASE_BYTES = {"none": 10e9, "int8": 7.5e9, "nf4": 6e9}  # free GPU memory, by
 
 
 def load(model: str | PathLike[str] | None = None, **settings: object) -> Parser:
-    """Load `builtin`, a folder, a hub name or a server's URL. `Settings` lists the keywords.
+    """Load `builtin`, a folder, a hub name or a server's URL. `ModelConfig` lists the keywords.
 
     Without a model: the released checkpoint where a CUDA GPU can hold it, else `builtin`.
     """
-    chosen = Settings.checked(**settings)
+    chosen = ModelConfig.checked(**settings)
     parser = _load(model, chosen)
     parser.rotate = chosen.degrees
     return parser
 
 
-def _load(model: str | PathLike[str] | None, chosen: Settings) -> Parser:
+def _load(model: str | PathLike[str] | None, chosen: ModelConfig) -> Parser:
     if is_url(model):
         from sceneparser_ros.parsers.remote.parser import RemoteParser
 
@@ -36,8 +36,8 @@ def _load(model: str | PathLike[str] | None, chosen: Settings) -> Parser:
             remote, chosen, invents=remote.is_checkpoint, needs_names=remote.is_checkpoint
         )
     # Imported here so that scoring and --help never pay for torch.
+    from sceneparser_ros.models.devices import free_gpu_bytes, pick_device
     from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED
-    from sceneparser_ros.parsers.devices import free_gpu_bytes, pick_device
 
     device = pick_device(chosen.device)
     name = str(model or "")
@@ -59,19 +59,19 @@ def _load(model: str | PathLike[str] | None, chosen: Settings) -> Parser:
     return _aided(parser, chosen, invents=invents, needs_names=needs_names)
 
 
-def _aided(parser: Parser, settings: Settings, *, invents: bool, needs_names: bool) -> Parser:
+def _aided(parser: Parser, settings: ModelConfig, *, invents: bool, needs_names: bool) -> Parser:
     verify = invents if settings.verify == "auto" else settings.verify == "always"
     by_names = needs_names if settings.whole_scene == "auto" else settings.whole_scene == "names"
     if not (verify or by_names):
         return parser
-    from sceneparser_ros.parsers.checking import CheckedParser
-    from sceneparser_ros.parsers.devices import pick_device
+    from sceneparser_ros.models.devices import pick_device
+    from sceneparser_ros.parsers.verification import VerifiedParser
 
     if verify:
         log.info("SigLIP checks each detection; verify=never turns that off")
     if by_names:
         log.info("without targets, the model is asked for its taught names and what builtin sees")
-    return CheckedParser(parser, pick_device(settings.device), verify=verify, name_scenes=by_names)
+    return VerifiedParser(parser, pick_device(settings.device), verify=verify, name_scenes=by_names)
 
 
 def is_url(model: object) -> bool:
@@ -80,7 +80,7 @@ def is_url(model: object) -> bool:
 
 def model_folder(name: str) -> Path:
     """A local folder, or else a hub model's."""
-    from sceneparser_ros.parsers.hub import fetch
+    from sceneparser_ros.models.hub import fetch
 
     folder = Path(name).expanduser()
     if folder.is_dir():

@@ -7,10 +7,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.core.hierarchy import Box
+from sceneparser_ros.core.synonyms import matching_objects, plain
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.naming import Namer, chances
-from sceneparser_ros.words import matching_objects, plain
 
 Claim = tuple[str, Box]  # a name, and where
 

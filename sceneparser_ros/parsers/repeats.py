@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from sceneparser_ros.boxes import iou
-from sceneparser_ros.hierarchy import Affordance, Box, Object, Part
-from sceneparser_ros.protocol.coordinates import Size
-from sceneparser_ros.words import plain, same_object
+from sceneparser_ros.core.arrays import Size
+from sceneparser_ros.core.boxes import iou
+from sceneparser_ros.core.hierarchy import Affordance, Box, Object, Part
+from sceneparser_ros.core.synonyms import plain, same_object
 
 Item = TypeVar("Item")
 

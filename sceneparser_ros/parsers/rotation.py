@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sceneparser_ros.hierarchy import Box, Object, Point, Scene
-from sceneparser_ros.protocol.coordinates import Size
+from sceneparser_ros.core.arrays import Size
+from sceneparser_ros.core.hierarchy import Box, Object, Point, Scene
 
 CLOCKWISE = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 

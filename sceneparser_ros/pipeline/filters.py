@@ -1,18 +1,17 @@
 """What is removed from a scene. Each removal is listed in it."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sceneparser_ros.errors import InputError, naming
-from sceneparser_ros.hierarchy import Affordance, Object, Part, Scene
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.errors import InputError, naming
+from sceneparser_ros.core.hierarchy import Scene
+from sceneparser_ros.core.reasons import Reason
 from sceneparser_ros.sensors.images import read_image
 
-Kept = TypeVar("Kept", Object, Part, Affordance)
 _MOSTLY = 0.5
 
 
@@ -47,27 +46,22 @@ class IgnoreMask:
 
 
 def drop(scene: Scene, min_score: float, ignored: IgnoreMask | None) -> None:
-    def kept(nodes: list[Kept], above: str) -> list[Kept]:
-        result = []
-        for node in nodes:
-            name = (
-                node.action
-                if isinstance(node, Affordance)
-                else node.name
-                if isinstance(node, Object)
-                else node.part_name
-            )
-            place = node.point if isinstance(node, Affordance) else node.bbox
-            if node.score < min_score:
-                scene.dropped.append(f"{above}{name}: score {node.score:.2f} is under min_score")
-            elif ignored and ignored.covers(place, scene):
-                scene.dropped.append(f"{above}{name}: in the ignore_mask")
-            else:
-                result.append(node)
-        return result
+    def keeps(name: str, score: float, place: tuple[float, ...]) -> bool:
+        if score < min_score:
+            scene.note_dropped(Reason("low_score", f"{name}: score {score:.2f} is under min_score"))
+            return False
+        if ignored and ignored.covers(place, scene):
+            scene.note_dropped(Reason("ignore_mask", f"{name}: in the ignore_mask"))
+            return False
+        return True
 
-    scene.objects = kept(scene.objects, "")
+    scene.objects = [o for o in scene.objects if keeps(o.name, o.score, o.bbox)]
     for item in scene.objects:
-        item.parts = kept(item.parts, f"{item.name} > ")
+        item.parts = [
+            p for p in item.parts if keeps(f"{item.name} > {p.part_name}", p.score, p.bbox)
+        ]
         for part in item.parts:
-            part.affordances = kept(part.affordances, f"{item.name} > {part.part_name} > ")
+            above = f"{item.name} > {part.part_name}"
+            part.affordances = [
+                a for a in part.affordances if keeps(f"{above} > {a.action}", a.score, a.point)
+            ]

@@ -6,7 +6,7 @@ from collections import deque
 from statistics import median
 from threading import Lock
 
-from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.core.hierarchy import Scene
 
 WINDOW = 10.0  # seconds over which rates are taken, and for which a fault is not repeated
 

@@ -7,19 +7,17 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Protocol
 
-from sceneparser_ros.errors import CancelledError, describe
+from sceneparser_ros.core.errors import CancelledError, describe
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.geometry import lifting  # noqa: F401  (now, and not during the first frame)
-from sceneparser_ros.geometry.transforms import Transforms
-from sceneparser_ros.hierarchy import Scene
-from sceneparser_ros.parsers.image_quality import why_blind
 from sceneparser_ros.pipeline.health import Health
-from sceneparser_ros.pipeline.newest import NewestFirst
-from sceneparser_ros.pipeline.scenes import Pipeline
-from sceneparser_ros.pipeline.tracking import Moment, Tracker
-from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.pipeline.latest_queue import LatestQueue
+from sceneparser_ros.pipeline.pipeline import Pipeline
 from sceneparser_ros.sensors.messages import stamp_of
-from sceneparser_ros.sensors.pairing import Pairing, Role
 from sceneparser_ros.sensors.stamps import REWIND_NS, predates_jump
+from sceneparser_ros.sensors.synchronizer import Role, Synchronizer
+from sceneparser_ros.sensors.tf_buffer import TfBuffer
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +39,6 @@ class Job:
     targets: Sequence[str]
     done: Callable[[Frame, Scene], None] | None = None
     frame: Frame | None = None
-    moment: Moment | None = None
     from_camera: bool = True  # and not an image that came with a request
     after_ns: int = 0  # without a frame: take the first one captured from then on
     cancel: Event = field(default_factory=Event)
@@ -49,9 +46,11 @@ class Job:
 
 class LiveCamera:
     def __init__(self, name: str, pipeline: Pipeline) -> None:
-        self.pipeline, self.health = pipeline, Health()
-        self.pairing = Pairing(name, Transforms(), pipeline.options)
-        self.tracker = Tracker(pipeline.options.max_age)
+        self.pipeline = pipeline
+        self.health = Health()
+        self.synchronizer = Synchronizer(name, TfBuffer(), pipeline.config)
+        self.tracker = pipeline.tracker(name)
+        self.tracker.forget()  # whatever an earlier activation left
         self.waiting: list[Job] = []
 
 
@@ -63,18 +62,20 @@ class Live:
         self.targets: Sequence[str] = ()
         self.on_demand = False
         self._listener = listener
-        self.worker = NewestFirst(self._parse)
+        self.worker = LatestQueue(self._parse)
 
     def receive(self, name: str, role: Role, message: Any) -> None:
-        camera, now = self.cameras[name], time.monotonic()
+        camera = self.cameras[name]
+        now = time.monotonic()
         wanted = True
         if role == "image":
             camera.health.saw_image()
-            stamp, stamps = stamp_of(message), camera.pairing.image_stamps
+            stamp = stamp_of(message)
+            stamps = camera.synchronizer.image_stamps
             if stamps.jumps(stamp, now):
                 self._start_again(name, stamps.stamp_ns or 0, stamp)
             wanted = not self.on_demand or any(_wants(job, stamp) for job in camera.waiting)
-        camera.pairing.add(role, message, now, wanted=wanted)
+        camera.synchronizer.add(role, message, now, wanted=wanted)
         self.poll()
 
     def clock_jumped(self, before_ns: int, after_ns: int) -> None:
@@ -82,17 +83,17 @@ class Live:
         for name, camera in self.cameras.items():
             for job in camera.waiting:
                 job.after_ns = min(job.after_ns, after_ns)
-            stamp = camera.pairing.image_stamps.stamp_ns
+            stamp = camera.synchronizer.image_stamps.stamp_ns
             if stamp == 0 or (stamp and predates_jump(stamp, before_ns, after_ns)):
                 self._start_again(name, before_ns, after_ns)
-                camera.pairing.time_jumped(before_ns, after_ns)
+                camera.synchronizer.time_jumped(before_ns, after_ns)
 
     def poll(self) -> None:
         """Take in the frames that are complete, or have waited long enough to be."""
         for name, camera in self.cameras.items():
             camera.waiting = [job for job in camera.waiting if not job.cancel.is_set()]
             try:
-                for frame in camera.pairing.ready(time.monotonic()):
+                for frame in camera.synchronizer.ready(time.monotonic()):
                     self._take(camera, frame)
             except Exception as error:  # one bad frame must not end a robot's perception
                 _warn(camera, name, f"a frame was skipped: {error!r}")
@@ -112,7 +113,7 @@ class Live:
     def _start_again(self, name: str, before_ns: int, after_ns: int) -> None:
         """Drop all that was begun before a camera's time jumped."""
         camera = self.cameras[name]
-        camera.pairing.drop_images()
+        camera.synchronizer.drop_images()
         camera.tracker.forget()
         # Two frames that come out of order are no reason to lose the parse of an earlier one.
         out_of_order = 0 < before_ns - after_ns < REWIND_NS
@@ -127,46 +128,38 @@ class Live:
             _warn(camera, name, _JUMPED)
 
     def _take(self, camera: LiveCamera, frame: Frame) -> None:
-        stamp = frame.stamp_ns or 0
-
-        def queue(moment: Moment | None) -> None:
-            for job in [job for job in camera.waiting if _wants(job, stamp)]:
-                camera.waiting.remove(job)
-                job.frame, job.moment = frame, moment
-                self.worker.offer(job, job)
-            if not self.on_demand:
-                camera.health.dropped += self.worker.offer(
-                    frame.stream, Job((), None, frame, moment)
-                )
-
-        moment = None
-        if frame.rgb is None:
-            queue(None)
-        else:
-            moment = camera.tracker.see(frame.rgb, frame.time_ns, queue)
+        # The parse is queued first, so that it does not wait for optical flow. The lock keeps its
+        # later stages from running before the tracker has seen the frame.
+        with camera.tracker.lock:
+            self._queue(camera, frame)
+            camera.tracker.observe(frame)
         if not self.on_demand:
-            self._listener.tracked(frame, lambda: self._tracked(camera, frame, moment))
+            self._listener.tracked(frame, lambda: self._predicted(camera, frame))
 
-    def _tracked(self, camera: LiveCamera, frame: Frame, moment: Moment | None) -> Scene:
-        fault = frame.error if frame.rgb is None else why_blind(frame.rgb)
-        scene = camera.tracker.current(moment, frame.age_ns) if moment and not fault else None
-        if scene is None:
-            return camera.pipeline.failure(frame, fault or "no recent parse", self.targets)
-        scene.stamp_ns = frame.stamp_ns
-        camera.pipeline.finish(scene, frame)
-        camera.tracker.steady(scene, frame)
+    def _queue(self, camera: LiveCamera, frame: Frame) -> None:
+        for job in [job for job in camera.waiting if _wants(job, frame.stamp_ns or 0)]:
+            camera.waiting.remove(job)
+            job.frame = frame
+            self.worker.offer(job, job)
+        if not self.on_demand:
+            camera.health.dropped += self.worker.offer(frame.stream, Job((), frame=frame))
+
+    def _predicted(self, camera: LiveCamera, frame: Frame) -> Scene:
+        scene = camera.pipeline.predict(frame, self.targets)
+        camera.pipeline.run_stages(frame, scene)
         return scene
 
     def _parse(self, job: Job) -> None:
-        assert job.frame
-        frame, camera = job.frame, self.cameras[job.frame.stream]
-        if job.cancel.is_set():
+        """On the worker's thread."""
+        frame = job.frame
+        if frame is None or job.cancel.is_set():
             return
-        job.targets = job.targets if job.done else self.targets  # as they are by now
+        camera = self.cameras[frame.stream]
+        if not job.done:
+            job.targets = self.targets  # as they are by now
         try:
             [scene] = camera.pipeline.parse([frame], job.targets, job.cancel)
-            if job.moment and scene.status != "failed":
-                camera.tracker.identify(job.moment, scene, frame)
+            camera.pipeline.run_stages(frame, scene)
         except CancelledError:
             return
         except Exception as error:
@@ -174,24 +167,23 @@ class Live:
         if job.cancel.is_set():
             return
         try:
-            self._deliver(camera, job, frame, scene)
+            self._publish(camera, job, frame, scene)
         except Exception as error:
             _warn(camera, frame.stream, f"could not publish a scene: {error!r}")
 
-    def _deliver(self, camera: LiveCamera, job: Job, frame: Frame, scene: Scene) -> None:
+    def _publish(self, camera: LiveCamera, job: Job, frame: Frame, scene: Scene) -> None:
         if job.from_camera:  # an image that came with a request says nothing about the camera
             camera.health.saw_scene(scene)
         if job.done:
             job.done(frame, scene)
         # A request for other targets, or about another image, does not replace the camera's scene.
-        if job.done and not (job.moment and (self.on_demand or job.targets == self.targets)):
+        if job.done and not (job.from_camera and (self.on_demand or job.targets == self.targets)):
             return
         self._listener.parsed(frame, scene)
-        if job.moment and scene.status != "failed":
-            camera.tracker.follow(job.moment, scene)
+        camera.tracker.follow(frame, scene)  # after publishing, since catching up takes time
         if scene.error:
             _warn(camera, frame.stream, scene.error)
-        elif scene.no_3d and camera.pairing.wiring.depth_topic:
+        elif scene.no_3d and camera.synchronizer.wiring.depth_topic:
             _warn(camera, frame.stream, f"no 3D: {scene.no_3d}")
 
 

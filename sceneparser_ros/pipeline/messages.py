@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from sceneparser_ros.hierarchy import Affordance, Box3D, Object, Part, Scene, Stats
-from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Affordance, Box3D, Object, Part, Scene, Stats
 from sceneparser_ros.sensors.messages import stamp_of
 
 IDENTITY = (0.0, 0.0, 0.0, 1.0)

@@ -1,15 +1,20 @@
 """From a planner's name to a planner, and from an image to the scene that a task needs."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from sceneparser_ros.boxes import iou
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.hierarchy import Scene
-from sceneparser_ros.parsers.base import MAX_TARGETS, Parser, Rgb
+from sceneparser_ros.core.boxes import iou
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Scene
+from sceneparser_ros.core.synonyms import matching_objects
+from sceneparser_ros.parsers.base import MAX_TARGETS
 from sceneparser_ros.parsers.loading import is_url
 from sceneparser_ros.planning.clauses import read_task
 from sceneparser_ros.planning.plans import Planner
-from sceneparser_ros.words import matching_objects
+
+if TYPE_CHECKING:
+    from sceneparser_ros.pipeline.pipeline import Pipeline
 
 LOCAL = "local"
 
@@ -35,19 +40,21 @@ def load_planner(
     return LocalPlanner()
 
 
-def scene_for(task: str, parser: Parser, rgb: Rgb) -> Scene:
+def scene_for(task: str, pipeline: "Pipeline", frame: Frame) -> Scene:
     """The whole scene. A parser that lists its names looks again for those that the task uses."""
-    scene = parser.parse(rgb)
+    [scene] = pipeline.parse([frame], [])
     phrases = (phrase for clause in read_task(task) for phrase in clause.phrases)
-    named = {name for phrase in phrases for name in _names_in(phrase.words, parser.names)}
-    if (missing := sorted(named - {o.name for o in scene.objects})) and scene.status != "failed":
-        second = parser.parse(rgb, missing[:MAX_TARGETS])
+    named = {name for phrase in phrases for name in _names_in(phrase.words, pipeline.parser.names)}
+    missing = sorted(named - {item.name for item in scene.objects})
+    if missing and scene.status != "failed":
+        [second] = pipeline.parse([frame], missing[:MAX_TARGETS])
         if second.status != "ok" and scene.status == "ok":
-            scene.status, scene.error = "truncated", second.error
+            scene.status = "truncated"
+            scene.error = second.error
         found = second.objects
-        scene.objects = found + [
-            o for o in scene.objects if all(iou(o.bbox, f.bbox) < 0.7 for f in found)
-        ]
+        others = [o for o in scene.objects if all(iou(o.bbox, f.bbox) < 0.7 for f in found)]
+        scene.objects = found + others
+    pipeline.finish_in_order(frame, scene)
     return scene
 
 

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from threading import Event
 
-from sceneparser_ros.hierarchy import Object, Scene
-from sceneparser_ros.meanings import Meanings
-from sceneparser_ros.parsers.base import Rgb, raise_if_cancelled
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.hierarchy import Object, Scene
+from sceneparser_ros.core.synonyms import plain
+from sceneparser_ros.models.text_embeddings import TextEmbeddings
+from sceneparser_ros.parsers.base import raise_if_cancelled
 from sceneparser_ros.planning.clauses import read_task
+from sceneparser_ros.planning.grounding import Grounding, Mention
 from sceneparser_ros.planning.phrases import Clause
 from sceneparser_ros.planning.plans import Chain, Planner, RefusalError, Step
 from sceneparser_ros.planning.questions import best_answer
 from sceneparser_ros.planning.steps import Steps
-from sceneparser_ros.planning.things import Mention, Things
 from sceneparser_ros.planning.verbs import (
     GRASPS,
     INTENTS,
@@ -23,7 +25,6 @@ from sceneparser_ros.planning.verbs import (
     is_sharp,
     stems,
 )
-from sceneparser_ros.words import plain
 
 _SAME_VERB = 0.6  # the cosine from which an unknown verb means a known one
 _INTO = ("in", "into", "inside", "within")
@@ -38,11 +39,11 @@ class LocalPlanner(Planner):
     name = "local"
 
     def __init__(self) -> None:
-        self._meanings = Meanings()
+        self._meanings = TextEmbeddings()
 
     def _steps(self, task: str, scene: Scene, rgb: Rgb | None, cancel: Event | None) -> list[Step]:
         clauses = read_task(task, {plain(a.action) for *_, a in scene.chains()})
-        reading = _Reading(Things(scene, self._meanings), clauses, self._meanings)
+        reading = _Reading(Grounding(scene, self._meanings), clauses, self._meanings)
         for index, clause in enumerate(clauses):
             raise_if_cancelled(cancel)
             if clause.question:
@@ -53,7 +54,9 @@ class LocalPlanner(Planner):
 
 
 class _Reading:
-    def __init__(self, things: Things, clauses: Sequence[Clause], meanings: Meanings) -> None:
+    def __init__(
+        self, things: Grounding, clauses: Sequence[Clause], meanings: TextEmbeddings
+    ) -> None:
         self._things, self._meanings = things, meanings
         self._placed: str | None = None  # "The mug belongs in the drawer. Put it there."
         self.steps = Steps(things.forbidden(clauses))

@@ -2,9 +2,9 @@
 
 import re
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.hierarchy import Affordance, Object, Part, Scene
-from sceneparser_ros.words import action_name, matching_objects, plain
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.hierarchy import Affordance, Object, Part, Scene
+from sceneparser_ros.core.synonyms import action_name, matching_objects, plain
 
 MAX_QUESTION_LENGTH = 500
 _QUESTION = re.compile(r"(?:where (?:do|can|should) i |where to )?(.+?) (?:the|an?|my) (.+)")

@@ -7,9 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from sceneparser_ros.boxes import centre
-from sceneparser_ros.errors import InputError, SceneParserError
-from sceneparser_ros.hierarchy import (
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.boxes import centre
+from sceneparser_ros.core.errors import InputError, SceneParserError
+from sceneparser_ros.core.hierarchy import (
     Affordance,
     Metres,
     Object,
@@ -19,9 +20,8 @@ from sceneparser_ros.hierarchy import (
     Scene,
     Vector,
 )
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.synonyms import related
 from sceneparser_ros.planning.verbs import RECEIVING, is_sharp
-from sceneparser_ros.words import related
 
 MAX_TASK_LENGTH = 1000
 MAX_STEPS = 64

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from sceneparser_ros.hierarchy import Object
-from sceneparser_ros.meanings import Meanings
+from sceneparser_ros.core.hierarchy import Object
+from sceneparser_ros.core.synonyms import action_name, plain
+from sceneparser_ros.models.text_embeddings import TextEmbeddings
 from sceneparser_ros.planning.phrases import Clause
 from sceneparser_ros.planning.plans import Chain, RefusalError
 from sceneparser_ros.planning.steps import Steps
 from sceneparser_ros.planning.verbs import TOOL_ACTIONS, actions_for, serves
-from sceneparser_ros.words import action_name, plain
 
 _ANSWERS = 0.4  # the cosine from which a chain answers a question that has no known verb
 
 
 def best_answer(
-    clause: Clause, objects: Sequence[Object], steps: Steps, meanings: Meanings
+    clause: Clause, objects: Sequence[Object], steps: Steps, meanings: TextEmbeddings
 ) -> Chain:
     """Among `objects`, of which the likeliest come first."""
     intents = [name for name in clause.intents if name != "want"]

@@ -6,15 +6,15 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from sceneparser_ros.errors import InputError, NonsenseError
-from sceneparser_ros.hierarchy import Scene
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.errors import InputError, NonsenseError
+from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.parsers.remote.client import Client, image_part
 from sceneparser_ros.parsers.remote.conventions import CONVENTIONS, GENERAL_LIMITS, convention_of
 from sceneparser_ros.parsers.remote.replies import read_reply, reply_format
 from sceneparser_ros.planning.clauses import read_task
+from sceneparser_ros.planning.grounding import Grounding, is_forbidden
 from sceneparser_ros.planning.plans import Planner, RefusalError, Role, Step
-from sceneparser_ros.planning.things import Things, is_forbidden
 from sceneparser_ros.protocol.coordinates import dequantise
 from sceneparser_ros.protocol.images import CELL, model_size, resize
 
@@ -101,7 +101,7 @@ class RemotePlanner(Planner):
         if not scene.objects:
             raise RefusalError("nothing is in view")
         chosen = ask(_ChainPlan, _BY_SCENE.format(places, self._listing(scene, size)), _CHAIN_FORM)
-        forbidden = Things(scene, None).forbidden(read_task(task))
+        forbidden = Grounding(scene, None).forbidden(read_task(task))
         chains, objects, found = list(scene.chains()), dict(enumerate(scene.objects, 1)), []
         for step in chosen.steps:
             item = objects.get(step.object_id)

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from sceneparser_ros.hierarchy import Object
+from sceneparser_ros.core.hierarchy import Object
+from sceneparser_ros.core.synonyms import action_name, plain
+from sceneparser_ros.planning.grounding import Forbidden, is_forbidden
 from sceneparser_ros.planning.plans import Chain, RefusalError, Step
-from sceneparser_ros.planning.things import Forbidden, is_forbidden
 from sceneparser_ros.planning.verbs import (
     GRASPS,
     OPENS,
@@ -13,7 +14,6 @@ from sceneparser_ros.planning.verbs import (
     TOOL_ACTIONS,
     serves,
 )
-from sceneparser_ros.words import action_name, plain
 
 
 class Steps:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from sceneparser_ros.hierarchy import Part
-from sceneparser_ros.words import action_name, plain
+from sceneparser_ros.core.hierarchy import Part
+from sceneparser_ros.core.synonyms import action_name, plain
 
 
 class Intent(NamedTuple):

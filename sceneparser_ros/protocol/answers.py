@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.hierarchy import Affordance, Object, Part
+from sceneparser_ros.core.arrays import Size
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.hierarchy import Affordance, Object, Part
 from sceneparser_ros.protocol.coordinates import (
     BINS,
     Bins,
-    Size,
     dequantise,
     quantise,
     read_bins,

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from sceneparser_ros.core.arrays import Size
+
 BINS = 1000
 Bins = tuple[int, ...]  # x, y, or x1, y1, x2, y2
-Size = tuple[int, int]  # width, height
 
 _TOKEN = re.compile(r"<([0-9]{1,3})>")
 

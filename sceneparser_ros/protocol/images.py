@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, PositiveInt
 
-from sceneparser_ros.protocol.coordinates import Size
+from sceneparser_ros.core.arrays import Size
 
 CELL = 28  # pixels along the side of one image token
 

@@ -1,7 +1,7 @@
 """Structural completion: stand-in children that keep every training tree three levels deep."""
 
-from sceneparser_ros.boxes import centre
-from sceneparser_ros.hierarchy import Affordance, Object, Part
+from sceneparser_ros.core.boxes import centre
+from sceneparser_ros.core.hierarchy import Affordance, Object, Part
 
 PART = "__placeholder_part__"
 ACTION = "__none__"  # as trained; the paper prints __placeholder_action__

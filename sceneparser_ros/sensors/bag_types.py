@@ -13,8 +13,8 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.signals import stoppable, uninterrupted
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.signals import stoppable, uninterrupted
 
 _PACKAGE = Path(__file__).parents[1]
 # Where the .msg files are in a wheel, a checkout and a colcon install, whose depth varies: Humble

@@ -13,7 +13,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from sceneparser_ros.errors import InputError, SceneParserError
+from sceneparser_ros.core.errors import InputError, SceneParserError
 from sceneparser_ros.sensors.bag_types import full_name, ros2_types
 
 _Raw = tuple[str, int, bytes]  # topic, recording time, data

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.errors import InputError
 
 MAX_PIXELS = 120_000_000
 _HOT = 0.001  # the share of a sensor's pixels that may be stuck at a high value

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice, takewhile
 from pathlib import Path
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.pipeline.options import Options
-from sceneparser_ros.sensors.frames import Frame
+from sceneparser_ros.core.config import PipelineConfig
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.frame import Frame
 from sceneparser_ros.sensors.images import IMAGE_SUFFIXES, read_image
 from sceneparser_ros.sensors.selection import Selection
 from sceneparser_ros.sensors.videos import VIDEO_SUFFIXES, count_frames, read_video
@@ -51,7 +51,7 @@ def list_files(inputs: Iterable[Path]) -> list[Path]:
 def read_frames(
     files: Iterable[Path],
     selection: Selection,
-    options: Options,
+    options: PipelineConfig,
     expect: Callable[[int], object] | None = None,
 ) -> Iterator[Frame]:
     """A file that cannot be read gives a frame with an error, and the rest go on.
@@ -81,7 +81,7 @@ def read_frames(
 
 
 def _frames(
-    path: Path, selection: Selection, options: Options, count: Callable[[int], None]
+    path: Path, selection: Selection, options: PipelineConfig, count: Callable[[int], None]
 ) -> Iterator[Frame]:
     if is_bag(path):
         # Imported here, since SciPy and the bag readers take as long to load as a parse.

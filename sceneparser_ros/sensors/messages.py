@@ -8,8 +8,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Floats, Rgb
+from sceneparser_ros.core.camera import Camera
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.geometry.depth import register
 from sceneparser_ros.sensors.images import MAX_PIXELS, decode_image, open_image, to_eight_bits
 
 # Encoding -> (sample type, samples a pixel, OpenCV's conversion to RGB).
@@ -139,6 +141,19 @@ def decode_depth(message: Any, scale: float = 0.0) -> NDArray[np.float32]:
     unit = scale or unit
     measured = (values > 0) & (values < (65535 if kind == "u2" else _FARTHEST / unit))
     return np.where(measured, values, np.nan).astype(np.float32) * np.float32(unit)
+
+
+def aligned_depth(
+    message: Any, scale: float, camera: Camera, sensor: tuple[Camera, Floats] | None
+) -> Floats:
+    """Metres over `camera`'s view. `sensor` is the depth camera and its pose, if it is another."""
+    metres = decode_depth(message, scale)
+    size = metres.shape[1], len(metres)
+    if sensor is None:
+        camera.resized(size)  # refuses another shape
+        return metres
+    own_camera, pose = sensor
+    return register(metres, own_camera.resized(size), pose, camera)
 
 
 def _unpack(message: Any, kind: str) -> np.ndarray:

@@ -5,18 +5,20 @@ import re
 
 import numpy as np
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.geometry.camera import Floats
-from sceneparser_ros.geometry.transforms import Transforms
+from sceneparser_ros.core.arrays import Floats
+from sceneparser_ros.core.camera import upright_turn
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.reasons import No3DError
+from sceneparser_ros.sensors.tf_buffer import TfBuffer
 
 # REP 103: optical axes (right, down, forward), as columns in a body's (forward, left, up).
 _OPTICAL_AXES = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 _ALIGNED = 1 + 2 * math.cos(math.radians(10))  # the trace of a rotation by that angle
 _SAME_PLACE, _SAME_HOUSING = 0.002, 0.2  # metres
-_LEAST_TILT = math.sin(math.radians(25))  # from straight down; nearer to it, no side is the top
+_LOOKING_UP = math.sin(math.radians(25))
 
 
-def optical_frame(transforms: Transforms, frame: str, calibrated: str, stamp_ns: int) -> str:
+def optical_frame(transforms: TfBuffer, frame: str, calibrated: str, stamp_ns: int) -> str:
     """The frame whose z is an image's line of sight.
 
     That is the image's own `frame`, unless tf shows it to be a camera's body, with x forward.
@@ -27,22 +29,24 @@ def optical_frame(transforms: Transforms, frame: str, calibrated: str, stamp_ns:
             return calibrated
         if _lens_pose(transforms, calibrated, frame, stamp_ns) is not None:
             return frame
-        raise InputError(
+        raise No3DError(
+            "bad_calibration",
             f"the calibration is for frame {calibrated!r}, but the image is in {frame!r}, "
-            "and tf does not show that one is the other's optical frame"
+            "and tf does not show that one is the other's optical frame",
         )
     lenses = _lenses(transforms, frame, stamp_ns)
     if not lenses:
         return frame
     if np.ptp([pose[:3, 3] for pose in lenses.values()], axis=0).max() > _SAME_PLACE:
-        raise InputError(
+        raise No3DError(
+            "not_optical",
             f"{frame!r} is not an optical frame, and tf has several for it: "
-            f"{', '.join(sorted(lenses))}; stamp the image or its CameraInfo with the right one"
+            f"{', '.join(sorted(lenses))}; stamp the image or its CameraInfo with the right one",
         )
     return min(lenses, key=lambda name: (not _named_optical(name), name))
 
 
-def _lenses(transforms: Transforms, body: str, stamp_ns: int) -> dict[str, Floats]:
+def _lenses(transforms: TfBuffer, body: str, stamp_ns: int) -> dict[str, Floats]:
     """The frames that are optical ones of this body, with their poses in it."""
     mount = transforms.ancestry(body)[:2][-1]  # a lens may hang beside its body, not under it
     lenses = {}
@@ -60,7 +64,7 @@ def _lenses(transforms: Transforms, body: str, stamp_ns: int) -> dict[str, Float
     return own or in_place or lenses
 
 
-def _lens_pose(transforms: Transforms, body: str, lens: str, stamp_ns: int) -> Floats | None:
+def _lens_pose(transforms: TfBuffer, body: str, lens: str, stamp_ns: int) -> Floats | None:
     """4x4, if `lens` is near `body` and turned from it as an optical frame is."""
     try:
         pose = transforms.roughly(body, lens, stamp_ns)
@@ -74,16 +78,14 @@ def _named_optical(frame: str) -> bool:
     return bool(re.search(r"optical|(^|_)opt($|_)", frame, re.IGNORECASE))
 
 
-def upright_turn(transforms: Transforms, optical: str, world: str, stamp_ns: int) -> int | None:
+def turn_by_gravity(transforms: TfBuffer, optical: str, world: str, stamp_ns: int) -> int | None:
     """Degrees clockwise that bring the world's z to the top of the image. None if tf cannot say."""
     try:
-        right, down, ahead = transforms.roughly(optical, world, stamp_ns)[:3, 2]
+        up = transforms.roughly(optical, world, stamp_ns)[:3, 2]
     except InputError:
         return None
-    if math.hypot(right, down) < _LEAST_TILT:
-        return None
-    degrees = round(math.atan2(-right, -down) / (math.pi / 2)) % 4 * 90
+    degrees = upright_turn(up)
     # A level body frame that is pitched down would read as a camera on its side that looks up.
-    if degrees == 90 and ahead > _LEAST_TILT and not _named_optical(optical):
+    if degrees == 90 and up[2] > _LOOKING_UP and not _named_optical(optical):
         return None
     return degrees

@@ -10,14 +10,14 @@ from os.path import commonpath
 from pathlib import Path
 from typing import Any
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.geometry.transforms import Transforms
-from sceneparser_ros.pipeline.options import Options
+from sceneparser_ros.core.config import PipelineConfig
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.frame import Frame
 from sceneparser_ros.sensors.bags import Bag
-from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.messages import base_topic, frame_of, is_depth, transport_topics
-from sceneparser_ros.sensors.pairing import Pairing, Role, Wiring
 from sceneparser_ros.sensors.selection import Selection
+from sceneparser_ros.sensors.synchronizer import Role, Synchronizer, Wiring
+from sceneparser_ros.sensors.tf_buffer import TfBuffer
 from sceneparser_ros.sensors.tf_topics import (
     is_static,
     namespace_of,
@@ -61,7 +61,7 @@ class Recording:
         self.wiring = Wiring(image, depth, has_info, tuple(tf), other_tf)
         self.length = bag.topics[image].messages
 
-    def messages(self, transforms: Transforms) -> Iterator[tuple[Role, Any, float]]:
+    def messages(self, transforms: TfBuffer) -> Iterator[tuple[Role, Any, float]]:
         """The camera's messages with their seconds into the bag. tf goes into `transforms`."""
         tf = self.wiring.tf_topics
         self._preload_static_tf(transforms)
@@ -79,7 +79,7 @@ class Recording:
                     yield "image", message, now
                 images += 1
 
-    def _preload_static_tf(self, transforms: Transforms) -> None:
+    def _preload_static_tf(self, transforms: TfBuffer) -> None:
         """A recorder may hear the latched transforms only after the first images."""
         topics = [topic for topic in self.wiring.tf_topics if is_static(topic)]
         count = sum(self.bag.topics[topic].messages for topic in topics)
@@ -89,18 +89,18 @@ class Recording:
         for message in reversed(messages):  # so that each link starts at its first value
             transforms.add(message, static=True)
 
-    def frames(self, options: Options) -> Iterator[Frame]:
-        transforms = Transforms()
-        pairing = Pairing(str(self.path), transforms, options)
-        pairing.wiring = self.wiring
+    def frames(self, options: PipelineConfig) -> Iterator[Frame]:
+        transforms = TfBuffer()
+        synchronizer = Synchronizer(str(self.path), transforms, options)
+        synchronizer.wiring = self.wiring
         try:
             for role, message, now in self.messages(transforms):
-                pairing.add(role, message, now)
-                yield from self._named(pairing.ready(now))
+                synchronizer.add(role, message, now)
+                yield from self._named(synchronizer.ready(now))
         except InputError:
-            yield from self._named(pairing.ready(math.inf))
+            yield from self._named(synchronizer.ready(math.inf))
             raise
-        yield from self._named(pairing.ready(math.inf))
+        yield from self._named(synchronizer.ready(math.inf))
 
     def _named(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         return (replace(frame, image_path=str(self.path)) for frame in frames)

@@ -7,8 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.errors import InputError
 
 VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm"})
 _SLACK_SECONDS = 0.25  # a file's length counts its sound, which may outlast the last frame

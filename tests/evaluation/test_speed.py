@@ -9,8 +9,8 @@ from helpers import STANDIN
 from sceneparser_eval.cli import main
 from sceneparser_eval.speed import builtin, stock_networks
 from sceneparser_eval.speed.timing import OURS, load_engine
+from sceneparser_ros.core.config import ModelConfig
 from sceneparser_ros.parsers.builtin import networks
-from sceneparser_ros.parsers.settings import Settings
 
 CPU = torch.device("cpu")
 
@@ -70,7 +70,7 @@ def test_the_built_in_engines_alternate_and_take_turns_to_go_first():
 
 
 def test_a_peer_gets_our_number_format_and_as_many_pixels():
-    settings = Settings(dtype="bfloat16", max_pixels=224 * 224)
+    settings = ModelConfig(dtype="bfloat16", max_pixels=224 * 224)
     peer = load_engine("generate", STANDIN, CPU, settings)
     patches = peer.inputs(Image.new("RGB", (448, 448)), ["?"])["image_grid_thw"]
     assert peer.model.dtype == torch.bfloat16

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from sceneparser_ros import Affordance, Object, Part, Scene
-from sceneparser_ros.boxes import centre
-from sceneparser_ros.geometry.camera import Camera, ray_grid
+from sceneparser_ros.core.boxes import centre
+from sceneparser_ros.core.camera import Camera, ray_grid
 from sceneparser_ros.geometry.transforms import apply
 from sceneparser_ros.parsers.base import Parser
 from sceneparser_ros.pipeline.messages import vector_message

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from uuid import uuid4
 
-Settings = dict[str, str]  # environment variables
+ModelConfig = dict[str, str]  # environment variables
 
 OURS = (Path(__file__).parents[2] / "config/fastdds.xml").read_text()
 BLANK = """<dds xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles"><profiles>
@@ -33,7 +33,7 @@ def humble_localhost_only(profile: str) -> str:
     return with_transports(profile, humble_udp=LOOPBACK_UDP, humble_shm=SHM)
 
 
-def using(folder: Path, profile: str) -> Settings:
+def using(folder: Path, profile: str) -> ModelConfig:
     path = folder / f"{uuid4().hex}.xml"
     path.write_text(profile)
     return dict.fromkeys(

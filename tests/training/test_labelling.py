@@ -13,9 +13,9 @@ from skimage.data import coffee
 
 from chat_server import completion
 from helpers import ROOT, free_port, inside, json_lines
+from sceneparser_ros.models.hub import fetch
+from sceneparser_ros.models.networks.minilm import MINILM
 from sceneparser_ros.parsers.builtin.manifest import SHIPPED, read_manifest
-from sceneparser_ros.parsers.frozen.minilm import MINILM
-from sceneparser_ros.parsers.hub import fetch
 from sceneparser_training.cli import main
 from sceneparser_training.labelling.foundation import GroundingDino, Sam3
 from sceneparser_training.labelling.roles import Cutout, Phrase

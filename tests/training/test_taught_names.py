@@ -10,7 +10,7 @@ import sceneparser_ros
 from helpers import STANDIN, l3_f1, scene_with, scenes
 from sceneparser_eval.standin.tabletop import write_tabletops
 from sceneparser_ros import ModelError, Object, Scene
-from sceneparser_ros.hierarchy import Answer
+from sceneparser_ros.core.hierarchy import Answer
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.taught import EXEMPLARS, read_exemplars
 from sceneparser_training.cli import main

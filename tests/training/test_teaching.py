@@ -15,7 +15,7 @@ import sceneparser_ros
 from helpers import inside
 from sceneparser_eval.standin.tabletop import tabletops, write_tabletops
 from sceneparser_ros import InputError
-from sceneparser_ros.boxes import iou
+from sceneparser_ros.core.boxes import iou
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.manifest import SHIPPED
 from sceneparser_training.cli import main

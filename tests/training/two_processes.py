@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from sceneparser_eval.processes import processes
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.core.errors import InputError
 from sceneparser_training import examples
 from sceneparser_training.curriculum import optimisers
 from sceneparser_training.curriculum.recipe import read_recipe

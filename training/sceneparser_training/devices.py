@@ -4,8 +4,8 @@ import os
 
 import torch
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.parsers.devices import pick_device
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.models.devices import pick_device
 
 
 def claim_device(name: str) -> torch.device:

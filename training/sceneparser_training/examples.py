@@ -16,9 +16,9 @@ from sceneparser_eval.lines import decoded_lines, raw_lines
 from sceneparser_eval.paths import Paths
 from sceneparser_eval.processes import ALONE, Processes
 from sceneparser_ros.cli.common import progress_bar
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.core.arrays import Size
+from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.parsers.base import MAX_ASPECT_RATIO
-from sceneparser_ros.protocol.coordinates import Size
 from sceneparser_ros.sensors.images import checked_size
 
 log = logging.getLogger(__name__)

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from sceneparser_ros.errors import naming
-from sceneparser_ros.parsers.settings import Checked
-from sceneparser_ros.words import action_name, object_name, plain
+from sceneparser_ros.core.config import BaseConfig
+from sceneparser_ros.core.errors import naming
+from sceneparser_ros.core.synonyms import action_name, object_name, plain
 from sceneparser_training.yaml_files import read_yaml
 
 
-class Names(Checked):
+class Names(BaseConfig):
     objects: dict[str, dict[str, str] | None] = {}  # noqa: RUF012
     others: list[str] = []  # noqa: RUF012
 

@@ -9,11 +9,11 @@ import transformers
 from PIL import Image
 
 from sceneparser_eval.masks import Mask
-from sceneparser_ros.boxes import area
-from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.core.boxes import area
+from sceneparser_ros.core.hierarchy import Box
+from sceneparser_ros.models.kernels import network_dtype
+from sceneparser_ros.models.pretrained import load_pretrained, tuned
 from sceneparser_ros.parsers.builtin.networks import normalised
-from sceneparser_ros.parsers.pretrained import load_pretrained, tuned
-from sceneparser_ros.parsers.tuning import network_dtype
 
 SAM2 = ("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5")
 _SIDE = 1024

@@ -6,7 +6,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.core.errors import InputError
 
 MAX_FILE_BYTES = 1 << 16
 

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from sceneparser_ros.boxes import centre
-from sceneparser_ros.errors import InputError, ModelError, NonsenseError
-from sceneparser_ros.hierarchy import Box, Point
-from sceneparser_ros.parsers.base import Parser, Rgb
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.boxes import centre
+from sceneparser_ros.core.errors import InputError, ModelError, NonsenseError
+from sceneparser_ros.core.hierarchy import Box, Point
+from sceneparser_ros.core.synonyms import plain
+from sceneparser_ros.parsers.base import Parser
 from sceneparser_ros.protocol.coordinates import dequantise, read_bins
-from sceneparser_ros.words import plain
 
 _DETECT = "Detect {}. Output the bounding box coordinates in [x0, y0, x1, y1] format."
 _POINT = "Point to {}."

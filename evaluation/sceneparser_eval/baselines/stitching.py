@@ -12,13 +12,14 @@ from sceneparser_eval.annotations import Annotation
 from sceneparser_eval.baselines.grounders import Grounder, ParserAsGrounder, RexOmni
 from sceneparser_eval.lines import read_lines
 from sceneparser_eval.stats import Census
-from sceneparser_ros.boxes import area, contains, intersection
-from sceneparser_ros.errors import InputError, ModelError
-from sceneparser_ros.hierarchy import Affordance, Answer, Box, Object, Part, Point, Scene
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.boxes import area, contains, intersection
+from sceneparser_ros.core.config import ModelConfig
+from sceneparser_ros.core.errors import InputError, ModelError
+from sceneparser_ros.core.hierarchy import Affordance, Answer, Box, Object, Part, Point, Scene
 from sceneparser_ros.parsers.answers import failed_answer, scene_from
-from sceneparser_ros.parsers.base import Parser, Request, Rgb, raise_if_cancelled
+from sceneparser_ros.parsers.base import Parser, Request, raise_if_cancelled
 from sceneparser_ros.parsers.loading import is_url, load, model_folder
-from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.protocol.placeholders import normalise
 
 MOST_NAMES = 8  # parts, and actions, asked for in one object
@@ -100,11 +101,11 @@ def load_stitching(model: str | None, names: Path, rex_omni: bool, settings: Any
         stitching.folder = parser.folder
         return stitching
     model = model or "IDEA-Research/Rex-Omni"
-    grounder = RexOmni(rex_omni_asker(model, Settings.checked(**settings)))
+    grounder = RexOmni(rex_omni_asker(model, ModelConfig.checked(**settings)))
     return StitchingParser(f"Rex-Omni {model}", grounder, census)
 
 
-def rex_omni_asker(model: str, settings: Settings) -> Callable[[Rgb, str], str]:
+def rex_omni_asker(model: str, settings: ModelConfig) -> Callable[[Rgb, str], str]:
     if is_url(model):
         from sceneparser_ros.parsers.remote.parser import RemoteParser
 
@@ -112,7 +113,7 @@ def rex_omni_asker(model: str, settings: Settings) -> Callable[[Rgb, str], str]:
         return lambda rgb, question: server.ask_checkpoint(rgb, question).text
 
     from sceneparser_eval.speed.peers import Transformers
-    from sceneparser_ros.parsers.devices import pick_device, pick_dtype
+    from sceneparser_ros.models.devices import pick_device, pick_dtype
 
     device = pick_device(settings.device)
     local = Transformers(model_folder(model), device, pick_dtype(settings.dtype, device))

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from sceneparser_eval.asking import Sample
+from sceneparser_eval.inference import Sample
 from sceneparser_eval.lines import read_document
 from sceneparser_eval.metrics import IOU, STRICT_IOU, f1_summary
 from sceneparser_eval.output import show
 from sceneparser_eval.runner import run_samples
-from sceneparser_ros.boxes import area, intersection, iou
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.hierarchy import Box, Object
-from sceneparser_ros.words import matching_objects
+from sceneparser_ros.core.boxes import area, intersection, iou
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.hierarchy import Box, Object
+from sceneparser_ros.core.synonyms import matching_objects
 
 MAX_DETECTIONS = 100  # of one category in one image
 

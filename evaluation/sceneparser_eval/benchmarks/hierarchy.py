@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from sceneparser_eval.annotations import Annotation
-from sceneparser_eval.asking import Sample
 from sceneparser_eval.formats import ANSWERS
+from sceneparser_eval.inference import Sample
 from sceneparser_eval.journal import ANSWER_FILE, Entry, journal_files
 from sceneparser_eval.lines import read_lines
 from sceneparser_eval.matching import Rules

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from sceneparser_eval.asking import Sample
+from sceneparser_eval.inference import Sample
 from sceneparser_eval.instructpart import PartRow
 from sceneparser_eval.journal import Entry
 from sceneparser_eval.lines import read_lines
@@ -13,12 +13,12 @@ from sceneparser_eval.metrics import IOU, ratio
 from sceneparser_eval.output import show
 from sceneparser_eval.paths import Paths
 from sceneparser_eval.runner import run_samples
-from sceneparser_ros.boxes import iou
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.hierarchy import Affordance, Part, Scene
+from sceneparser_ros.core.boxes import iou
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.hierarchy import Affordance, Part, Scene
+from sceneparser_ros.core.synonyms import action_name, plain
 from sceneparser_ros.protocol.placeholders import without_placeholders
 from sceneparser_ros.sensors.images import IMAGE_SUFFIXES
-from sceneparser_ros.words import action_name, plain
 
 Spot = tuple[Part, Affordance]
 

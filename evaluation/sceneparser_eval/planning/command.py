@@ -23,13 +23,15 @@ from sceneparser_eval.standin import standin_path
 from sceneparser_ros.cli.common import progress_bar, settings_of
 from sceneparser_ros.cli.result_lines import result_lines
 from sceneparser_ros.cli.unused_flags import report_unused_settings
-from sceneparser_ros.errors import InputError, ModelError
-from sceneparser_ros.files import refuse_clashes, refuse_overwriting
-from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.core.errors import InputError, ModelError
+from sceneparser_ros.core.files import refuse_clashes, refuse_overwriting
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.parsers.loading import load
+from sceneparser_ros.pipeline.pipeline import Pipeline
 from sceneparser_ros.planning.loading import load_planner, scene_for
 from sceneparser_ros.planning.plans import Plan, Planner
-from sceneparser_ros.planning.showing import draw_plan
+from sceneparser_ros.planning.visualization import draw_plan
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +63,7 @@ def plan_command(arguments: argparse.Namespace) -> int:
     key = "task", "condition"
     with result_lines(out / "plans.jsonl", key) as lines, progress_bar() as progress:
         for number, task in enumerate(progress.track(tasks, description="planning")):
-            scene = scene_for(task.text, parser, task.rgb)
+            scene = scene_for(task.text, Pipeline(parser), Frame(task.rgb))
             plans = {name: _plan(planner, task, scene) for name, planner in planners.items()}
             for name, plan in plans.items():
                 tallies[name].append(marks := tally(task.steps, plan, scene))

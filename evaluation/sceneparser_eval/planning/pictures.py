@@ -4,9 +4,9 @@ from pathlib import Path
 
 from sceneparser_ros.cli.pictures import encode_picture, refuse_foreign_picture
 from sceneparser_ros.cli.unmarked_pictures import is_row_of_plans
-from sceneparser_ros.files import finished
-from sceneparser_ros.parsers.base import Rgb
-from sceneparser_ros.signals import uninterrupted
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.files import finished
+from sceneparser_ros.core.signals import uninterrupted
 
 
 class PlanPictures:

@@ -8,10 +8,10 @@ import numpy as np
 
 from sceneparser_eval.masks import in_mask
 from sceneparser_eval.planning.tasks import Expected
-from sceneparser_ros.boxes import contains, iou
-from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.core.boxes import contains, iou
+from sceneparser_ros.core.hierarchy import Scene
+from sceneparser_ros.core.synonyms import action_name, matching_objects, related
 from sceneparser_ros.planning.plans import Plan, Step
-from sceneparser_ros.words import action_name, matching_objects, related
 
 Tally = dict[str, tuple[int, int]]  # measure -> hits and chances
 MEASURES = ("right_object", "right_part", "point_inside", "complete_plans", "refusals", "faults")

@@ -12,9 +12,9 @@ from sceneparser_eval.lines import numbered_lines, read_lines
 from sceneparser_eval.masks import Mask, read_region
 from sceneparser_eval.paths import Paths
 from sceneparser_eval.standin.tabletop import Item, Tabletop, tabletops
-from sceneparser_ros.errors import InputError, naming
-from sceneparser_ros.hierarchy import Box
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.errors import InputError, naming
+from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.sensors.images import read_image
 
 WORDINGS = Path(__file__).with_name("wordings.json")

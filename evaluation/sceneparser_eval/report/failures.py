@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from sceneparser_eval.matching import Rules, found_affordances, pair_boxes
 from sceneparser_eval.metrics import IOU
 from sceneparser_eval.rows import Object, Part
-from sceneparser_ros.boxes import iou
+from sceneparser_ros.core.boxes import iou
 
 REASONS = {
     "found": "the whole chain is right",

@@ -14,7 +14,7 @@ from sceneparser_eval.metrics import LEVELS, Counts, count_row, count_trees, sum
 from sceneparser_eval.report.failures import REASONS, outcomes
 from sceneparser_eval.report.pictures import side_by_side
 from sceneparser_eval.rows import Row
-from sceneparser_ros.files import finished
+from sceneparser_ros.core.files import finished
 
 RESAMPLES, WORST = 1000, 12
 MEASURES = (*LEVELS, "ParseRate")

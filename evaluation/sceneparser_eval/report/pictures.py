@@ -9,11 +9,11 @@ import numpy as np
 from PIL import Image
 
 from sceneparser_eval import rows
-from sceneparser_ros.boxes import area, centre
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.hierarchy import Affordance, Box, Object, Part, Scene
-from sceneparser_ros.overlay import draw_scene
+from sceneparser_ros.core.boxes import area, centre
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.hierarchy import Affordance, Box, Object, Part, Scene
 from sceneparser_ros.sensors.images import read_image
+from sceneparser_ros.visualization.overlay import draw_scene
 
 SIDE = 640
 

@@ -10,17 +10,18 @@ import torch
 from sceneparser_eval.speed.results import Record, summary
 from sceneparser_eval.speed.stock_networks import stock_networks
 from sceneparser_eval.speed.timing import OURS
-from sceneparser_ros.hierarchy import Scene
-from sceneparser_ros.parsers.base import Parser, Rgb
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.config import ModelConfig
+from sceneparser_ros.core.hierarchy import Scene
+from sceneparser_ros.parsers.base import Parser
 from sceneparser_ros.parsers.builtin.parser import BuiltinParser
-from sceneparser_ros.parsers.settings import Settings
 
 STOCK = "transformers"
 TARGETS: dict[str, list[str]] = {"scene": [], "cup": ["cup"], "door": ["cabinet door"]}
 Run = tuple[float, Scene]  # milliseconds, and the result
 
 
-def load_engines(folder: Path, device: torch.device, settings: Settings) -> dict[str, Parser]:
+def load_engines(folder: Path, device: torch.device, settings: ModelConfig) -> dict[str, Parser]:
     ours = BuiltinParser(OURS, folder, device, settings)
     with stock_networks():
         stock = BuiltinParser(STOCK, folder, device, settings)

@@ -10,7 +10,7 @@ import numpy as np
 from sceneparser_eval.rows import Tree, true_tree
 from sceneparser_eval.standin.shapes import KINDS
 from sceneparser_eval.standin.tabletop import HEIGHT, WIDTH, Tabletop, tabletops
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Rgb
 
 # Past the eight that exist, names are of absent things, which still cost a lane each.
 _NAMES = [*KINDS, "spoon", "plate", "kettle", "book", "phone", "door", "pen", "box"]

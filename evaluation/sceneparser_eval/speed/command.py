@@ -25,14 +25,14 @@ from sceneparser_eval.standin import standin_path
 from sceneparser_eval.standin.tabletop import tabletops
 from sceneparser_eval.standin.widen import Size, widen
 from sceneparser_ros.cli.common import settings_of
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.extras import require
-from sceneparser_ros.files import finished
+from sceneparser_ros.core.config import ModelConfig
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.extras import require
+from sceneparser_ros.core.files import finished
+from sceneparser_ros.models.devices import pick_device, pick_dtype
+from sceneparser_ros.models.kernels import network_dtype
 from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED
-from sceneparser_ros.parsers.devices import pick_device, pick_dtype
 from sceneparser_ros.parsers.loading import BUILTIN, model_folder
-from sceneparser_ros.parsers.settings import Settings
-from sceneparser_ros.parsers.tuning import network_dtype
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -65,7 +65,7 @@ def device_title(device: torch.device) -> str:
 
 
 def speed(arguments: argparse.Namespace) -> None:
-    settings = Settings.checked(**settings_of(arguments))
+    settings = ModelConfig.checked(**settings_of(arguments))
     device = pick_device(settings.device)
     if arguments.chart:
         require("eval", "matplotlib")
@@ -92,7 +92,7 @@ def _chosen_cases(asked: list[str] | None, known: Collection[str]) -> list[str]:
 
 
 def _time_builtin(
-    arguments: argparse.Namespace, folder: Path, device: torch.device, settings: Settings
+    arguments: argparse.Namespace, folder: Path, device: torch.device, settings: ModelConfig
 ) -> dict[str, Any]:
     from sceneparser_eval.speed import builtin  # imports transformers, which takes seconds
 
@@ -113,7 +113,7 @@ def _time_builtin(
 
 
 def _time_decoder(
-    arguments: argparse.Namespace, device: torch.device, settings: Settings
+    arguments: argparse.Namespace, device: torch.device, settings: ModelConfig
 ) -> dict[str, Any]:
     cases = _chosen_cases(arguments.cases, CASES)
     with standin_folder(arguments, device) as (folder, name):

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from PIL import Image
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.hierarchy import Scene, Stats
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.hierarchy import Scene, Stats
 from sceneparser_ros.parsers.answers import answer_from, failed_answer, scene_from
 from sceneparser_ros.parsers.base import Parser, Request
 from sceneparser_ros.parsers.vlm.config import read_config
@@ -61,7 +61,7 @@ class Transformers(Peer):
     ) -> None:
         import transformers
 
-        from sceneparser_ros.parsers.pretrained import load_pretrained
+        from sceneparser_ros.models.pretrained import load_pretrained
 
         super().__init__(folder, max_pixels)
         kind = transformers.Qwen2_5_VLForConditionalGeneration

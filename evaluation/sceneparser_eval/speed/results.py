@@ -12,8 +12,8 @@ from sceneparser_eval.rows import Row, predicted_tree
 from sceneparser_eval.speed.cases import CASES
 from sceneparser_eval.speed.timing import OURS, Plan, Timings
 from sceneparser_eval.standin.tabletop import HEIGHT, WIDTH
-from sceneparser_ros.files import finished
-from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.core.files import finished
+from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.protocol.answers import to_nodes, to_objects
 
 FLOOR = "one-token floor"

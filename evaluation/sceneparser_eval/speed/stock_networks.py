@@ -9,13 +9,13 @@ import torch
 import transformers
 from torch import Tensor
 
+from sceneparser_ros.models.hub import fetch
+from sceneparser_ros.models.networks.detr import DETR
+from sceneparser_ros.models.networks.dino import DINO
+from sceneparser_ros.models.networks.siglip import SIGLIP
+from sceneparser_ros.models.pretrained import load_pretrained
 from sceneparser_ros.parsers.builtin import naming, networks
 from sceneparser_ros.parsers.builtin.coco import BY_ID
-from sceneparser_ros.parsers.frozen.detr import DETR
-from sceneparser_ros.parsers.frozen.dino import DINO
-from sceneparser_ros.parsers.frozen.siglip import SIGLIP
-from sceneparser_ros.parsers.hub import fetch
-from sceneparser_ros.parsers.pretrained import load_pretrained
 
 # The published DETR names its backbone as timm does. timm needs a torchvision that matches torch
 # build for build, so transformers' own ResNet takes the weights.

@@ -11,10 +11,10 @@ import torch
 from sceneparser_eval.speed import peers
 from sceneparser_eval.speed.cases import CASES, Case
 from sceneparser_eval.standin.tabletop import tabletops
-from sceneparser_ros.hierarchy import Scene
+from sceneparser_ros.core.config import ModelConfig
+from sceneparser_ros.core.hierarchy import Scene
+from sceneparser_ros.models.devices import pick_device, pick_dtype
 from sceneparser_ros.parsers.base import Parser, Request
-from sceneparser_ros.parsers.devices import pick_device, pick_dtype
-from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.parser import VlmParser
 
@@ -24,7 +24,7 @@ OURS = "sceneparser"
 @dataclass(frozen=True)
 class Plan:
     folder: Path
-    settings: Settings
+    settings: ModelConfig
     cases: list[str]
     scenes: int
     peer_scenes: int
@@ -41,7 +41,7 @@ class Timings:
     cases: dict[str, list[tuple[float, Scene]]] = field(default_factory=dict)  # milliseconds
 
 
-def load_engine(engine: str, folder: Path, device: torch.device, settings: Settings) -> Parser:
+def load_engine(engine: str, folder: Path, device: torch.device, settings: ModelConfig) -> Parser:
     """Every engine gets the same number format, and sees as many pixels."""
     if engine == OURS:
         return VlmParser(OURS, folder, device, settings)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.core.errors import InputError
 
 
 def standin_path() -> Path:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.core.errors import InputError
 
 SCENES = 100
 

@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 
 from sceneparser_eval.standin.tabletop import HEIGHT, WIDTH, Tabletop, tabletops
-from sceneparser_ros.boxes import centre, contains, intersection
+from sceneparser_ros.core.boxes import centre, contains, intersection
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.signals import uninterrupted
 from sceneparser_ros.pipeline.messages import header_message
 from sceneparser_ros.sensors.bag_types import bag_writer, make
-from sceneparser_ros.sensors.frames import Frame
-from sceneparser_ros.signals import uninterrupted
 
 RATE = 30
 _MIDDLE = np.array([WIDTH, HEIGHT]) / 2

@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from sceneparser_eval.annotations import AffordanceLabel, Annotation, ObjectLabel, PartLabel
 from sceneparser_eval.standin.shapes import KINDS, LYING, UNSEEN, Shape
-from sceneparser_ros.boxes import centre, intersection
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import finished
-from sceneparser_ros.hierarchy import Box
-from sceneparser_ros.parsers.base import Rgb
-from sceneparser_ros.protocol.coordinates import Size
+from sceneparser_ros.core.arrays import Rgb, Size
+from sceneparser_ros.core.boxes import centre, intersection
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.files import finished
+from sceneparser_ros.core.hierarchy import Box
 
 WIDTH, HEIGHT = 640, 480
 MAX_ITEMS, MAX_OF_A_KIND = 5, 2

@@ -15,9 +15,9 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import finished
-from sceneparser_ros.parsers.vlm.config import Config, read_config, read_json
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.files import finished, read_json
+from sceneparser_ros.parsers.vlm.config import Config, read_config
 
 _FAINT = 2.0**-40
 _UNUSED_TOKEN = 2.0**-6  # of a real embedding, so that an added token never wins

@@ -11,9 +11,9 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor, nn
 
-from sceneparser_ros.boxes import area, centre, contains
-from sceneparser_ros.hierarchy import Affordance, Box, Part
-from sceneparser_ros.parsers.builtin.finders import Detection
+from sceneparser_ros.core.boxes import area, centre, contains
+from sceneparser_ros.core.hierarchy import Affordance, Box, Part
+from sceneparser_ros.parsers.builtin.detectors import Detection
 from sceneparser_ros.parsers.builtin.manifest import Net
 from sceneparser_ros.parsers.builtin.refiner import Refiner, small_pixels
 from sceneparser_ros.parsers.builtin.view import View

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from sceneparser_ros.hierarchy import Box
-from sceneparser_ros.parsers.frozen.dino import PATCH
+from sceneparser_ros.core.hierarchy import Box
+from sceneparser_ros.models.networks.dino import PATCH
 
 MARGIN = 0.08  # of the box's longer side
 MOST_PATCHES, LEAST_PATCHES = 24, 16  # along the side of a square of the same area

@@ -11,12 +11,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import torch
 
-from sceneparser_ros.boxes import area, centre, iou
-from sceneparser_ros.hierarchy import Box
-from sceneparser_ros.parsers.builtin import finders
+from sceneparser_ros.core.boxes import area, centre, iou
+from sceneparser_ros.core.hierarchy import Box
+from sceneparser_ros.parsers.builtin import detectors
 from sceneparser_ros.parsers.builtin.boxnet import LEAST_OBJECT, BoxNet, outputs_of, peaks
 from sceneparser_ros.parsers.builtin.coco import COCO
-from sceneparser_ros.parsers.builtin.finders import SURE, Detection
+from sceneparser_ros.parsers.builtin.detectors import SURE, Detection
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.manifest import Net
 from sceneparser_ros.parsers.builtin.view import View
@@ -63,7 +63,7 @@ def crowded_names(
     for index, name in enumerate(manifest.shown):
         if name in sought and _shown_is_crowded(known, index, view, found):
             crowded.add(name)
-    crowded |= _frequent([d for d in found if d.by_siglip], finders.MOST_BY_NAME)
+    crowded |= _frequent([d for d in found if d.by_siglip], detectors.MOST_BY_NAME)
     if sought & (COCO | (set(manifest.named) - taught)):
         by_detr = _detr_crowds(known, view, found, set(wanted), taught)
         crowded |= by_detr
@@ -76,7 +76,7 @@ def _detr_crowds(
     known: Knowledge, view: View, found: Sequence[Detection], wanted: set[str], taught: set[str]
 ) -> set[str]:
     """Among the names that rest on DETR's boxes, whether it or SigLIP names them."""
-    faint = finders.by_detr(view, _FAINT)
+    faint = detectors.by_detr(view, _FAINT)
     busy = [d.name for d in faint if d.score >= _BUSY_SCORE]
     if len(busy) >= _BUSY_QUERIES:
         return wanted or {Counter(busy).most_common(1)[0][0]}
@@ -90,12 +90,12 @@ def _detr_crowds(
         return crowded
     zoom = view.zoom(window, _ZOOM_RESOLUTION)
     if not wanted or wanted & (COCO - crowded):
-        unlisted = _unlisted(finders.by_detr(zoom, _ZOOM_SCORE), window, found)
+        unlisted = _unlisted(detectors.by_detr(zoom, _ZOOM_SCORE), window, found)
         crowded |= _frequent(unlisted, _ZOOM_DETR)
     for name in (wanted & set(known.manifest.named)) - taught:
         # A thing that fills the window has no crowd of its like in there.
         if all(area(d.box) < area(window) / 2 for d in found if d.name == name):
-            seen = finders.by_name(zoom, name, known.manifest.names, known.texts)
+            seen = detectors.by_name(zoom, name, known.manifest.names, known.texts)
             crowded |= _frequent(_unlisted(seen, window, found), _ZOOM_OTHERS)
     return crowded
 
@@ -118,16 +118,16 @@ def _net_is_crowded(net: BoxNet, described: Net, view: View) -> bool:
 def _shown_is_crowded(known: Knowledge, index: int, view: View, found: Sequence[Detection]) -> bool:
     name = known.manifest.shown[index]
     spot = known.spots.only([index])
-    spots = finders.spots(view, spot)
+    spots = detectors.spots(view, spot)
     listed = [detection for detection in found if detection.name == name]
-    if len(spots) > finders.looks_for(len(listed)) and len(listed) >= _FOUND_AMONG_SPOTS:
+    if len(spots) > detectors.looks_for(len(listed)) and len(listed) >= _FOUND_AMONG_SPOTS:
         return True
     whole = view.image.width * view.image.height
     window = _window(view, spots)
     many = len(spots) >= len(listed) + _FOUND_AMONG_SPOTS
     if not window or not (many or any(area(box) > _WIDE_SPOT * whole for box in spots)):
         return False
-    seen = finders.by_example(view.zoom(window, 1.0), name, spot, known.looks.only([index]))
+    seen = detectors.by_example(view.zoom(window, 1.0), name, spot, known.looks.only([index]))
     return len(_unlisted(seen, window, listed)) >= _ZOOM_OTHERS
 
 

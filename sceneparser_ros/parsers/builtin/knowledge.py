@@ -9,8 +9,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from sceneparser_ros.errors import ModelError
-from sceneparser_ros.files import finished
+from sceneparser_ros.core.errors import ModelError
+from sceneparser_ros.core.files import finished
 from sceneparser_ros.parsers.builtin.boxnet import BoxNet
 from sceneparser_ros.parsers.builtin.heads import FEATURES, Heads
 from sceneparser_ros.parsers.builtin.manifest import MANIFEST, Manifest, PartHead, read_manifest

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from sceneparser_ros.errors import ModelError
+from sceneparser_ros.core.errors import ModelError
 from sceneparser_ros.parsers.builtin.coco import COCO
 
 SHIPPED = Path(__file__).parent / "taught"

@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from sceneparser_ros.hierarchy import Box
-from sceneparser_ros.parsers.frozen.siglip import SIDE, PictureTower, TextTower
-from sceneparser_ros.words import related
+from sceneparser_ros.core.hierarchy import Box
+from sceneparser_ros.core.synonyms import related
+from sceneparser_ros.models.networks.siglip import SIDE, PictureTower, TextTower
 
 SHARPNESS = 117.3  # its learned factor from a cosine to a logit
 _MARGIN = 0.15  # of each side

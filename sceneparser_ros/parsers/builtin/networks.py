@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from sceneparser_ros.parsers.frozen.detr import Detr
-from sceneparser_ros.parsers.frozen.dino import PATCH, Dino
+from sceneparser_ros.models.networks.detr import Detr
+from sceneparser_ros.models.networks.dino import PATCH, Dino
 
 SHORT_SIDE, LONG_SIDE = 800, 1333  # at most, for DETR
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

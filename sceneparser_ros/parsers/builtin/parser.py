@@ -8,20 +8,22 @@ from threading import Event
 import torch
 from PIL import Image
 
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.hierarchy import Answer, Object, Scene
+from sceneparser_ros.core.config import ModelConfig
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.hierarchy import Answer, Object, Scene
+from sceneparser_ros.core.synonyms import OBJECTS, matching_objects, plain
 from sceneparser_ros.parsers.answers import join_answers
 from sceneparser_ros.parsers.base import Parser, Request
 from sceneparser_ros.parsers.builtin.crowds import crowded_names
-from sceneparser_ros.parsers.builtin.finding import find, parts_of
+from sceneparser_ros.parsers.builtin.detect import find, parts_of
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.view import Networks, View
-from sceneparser_ros.parsers.settings import Settings
-from sceneparser_ros.words import OBJECTS, matching_objects, plain
 
 
 class BuiltinParser(Parser):
-    def __init__(self, name: str, folder: Path, device: torch.device, settings: Settings) -> None:
+    def __init__(
+        self, name: str, folder: Path, device: torch.device, settings: ModelConfig
+    ) -> None:
         self.name, self.folder = name, folder
         self.knowledge = Knowledge.load(folder)
         self.networks = Networks(device, settings.dtype)

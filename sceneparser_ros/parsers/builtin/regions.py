@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sceneparser_ros.hierarchy import Affordance, Box, Part
+from sceneparser_ros.core.hierarchy import Affordance, Box, Part
 from sceneparser_ros.parsers.builtin.manifest import PartHead
 
 PRESENT = 0.6  # a part's peak

@@ -9,13 +9,13 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.core.hierarchy import Box
+from sceneparser_ros.models.kernels import network_dtype
+from sceneparser_ros.models.networks.dino import PATCH
 from sceneparser_ros.parsers.base import raise_if_cancelled
 from sceneparser_ros.parsers.builtin.crops import Crop
 from sceneparser_ros.parsers.builtin.naming import Namer
 from sceneparser_ros.parsers.builtin.networks import Detector, Encoder, Features, Proposals
-from sceneparser_ros.parsers.frozen.dino import PATCH
-from sceneparser_ros.parsers.tuning import network_dtype
 
 _PATCHES = 1036  # of a whole image: 37 by 28 at 4:3
 

@@ -17,8 +17,9 @@ from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 from urllib3.exceptions import HTTPError, InvalidHeader, MaxRetryError
 
-from sceneparser_ros.errors import InputError, ModelError, NonsenseError
-from sceneparser_ros.parsers.base import Rgb, raise_if_cancelled
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.errors import InputError, ModelError, NonsenseError
+from sceneparser_ros.parsers.base import raise_if_cancelled
 
 KEY_VARIABLE = "SCENEPARSER_API_KEY"
 PAUSES = (0.5, 1.0)  # seconds before each retry, unless the server names its own

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sceneparser_ros.errors import ModelError
-from sceneparser_ros.protocol.coordinates import BINS, Bins, Size
+from sceneparser_ros.core.arrays import Size
+from sceneparser_ros.core.errors import ModelError
+from sceneparser_ros.protocol.coordinates import BINS, Bins
 from sceneparser_ros.protocol.images import PixelLimits
 
 TOKENS = "tokens"  # our checkpoints' and Rex-Omni's <0> to <999>

@@ -8,10 +8,12 @@ from functools import partial
 from threading import Event
 from typing import Any
 
-from sceneparser_ros.errors import InputError, ModelError
-from sceneparser_ros.hierarchy import Answer, Scene, Stats
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.config import ModelConfig
+from sceneparser_ros.core.errors import InputError, ModelError
+from sceneparser_ros.core.hierarchy import Answer, Scene, Stats
 from sceneparser_ros.parsers.answers import answer_from, failed_answer, scene_from
-from sceneparser_ros.parsers.base import Parser, Request, Rgb, raise_if_cancelled
+from sceneparser_ros.parsers.base import Parser, Request, raise_if_cancelled
 from sceneparser_ros.parsers.remote.client import Client, Reply, image_part
 from sceneparser_ros.parsers.remote.conventions import (
     CONVENTIONS,
@@ -19,7 +21,6 @@ from sceneparser_ros.parsers.remote.conventions import (
     TOKENS,
     convention_of,
 )
-from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.protocol import prompts
 from sceneparser_ros.protocol.answers import is_whole, read_nodes
 from sceneparser_ros.protocol.grammar import HIERARCHY, Node
@@ -52,7 +53,7 @@ def _schema(depth: int = 0, **fields: Any) -> dict[str, Any]:
 
 
 class RemoteParser(Parser):
-    def __init__(self, url: str, settings: Settings) -> None:
+    def __init__(self, url: str, settings: ModelConfig) -> None:
         self._client = Client(url, settings.timeout)
         self.name, self.batch_size = self._client.name, settings.batch_size or REQUESTS_AT_ONCE
         self._max_tokens = settings.max_tokens

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from sceneparser_ros.errors import NonsenseError
+from sceneparser_ros.core.errors import NonsenseError
 
 Reply = TypeVar("Reply", bound=BaseModel)
 

@@ -1,12 +1,12 @@
 """A Qwen2.5-VL checkpoint's shape, from the files of transformers 4 or 5."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, PositiveInt, ValidationError, model_validator
 
-from sceneparser_ros.errors import ModelError
+from sceneparser_ros.core.errors import ModelError
+from sceneparser_ros.core.files import read_json
 from sceneparser_ros.protocol.formats import Format
 from sceneparser_ros.protocol.images import PixelLimits
 
@@ -82,15 +82,6 @@ class Config(BaseModel):
         """Whether our training made it without the scene prompt, before it recorded names."""
         ours = "answers_scene_prompt" in self.model_fields_set
         return ours and not self.answers_scene_prompt and not self.taught_names
-
-
-def read_json(path: Path, *, required: bool = True) -> dict[str, Any]:
-    if not required and not path.exists():
-        return {}
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise ModelError(f"{path}: {getattr(error, 'strerror', error)}") from None
 
 
 def read_config(folder: Path) -> Config:

@@ -8,7 +8,8 @@ from threading import Event
 import numpy as np
 from torch import Tensor
 
-from sceneparser_ros.parsers.base import Rgb, raise_if_cancelled
+from sceneparser_ros.core.arrays import Rgb, Size
+from sceneparser_ros.parsers.base import raise_if_cancelled
 from sceneparser_ros.parsers.vlm.automaton import CLOSED, DEAD
 from sceneparser_ros.parsers.vlm.drafts import Drafter
 from sceneparser_ros.parsers.vlm.engine import Engine
@@ -16,7 +17,6 @@ from sceneparser_ros.parsers.vlm.passes import Pass, Prefix, Run, Slots
 from sceneparser_ros.parsers.vlm.transcript import Choice, Transcript
 from sceneparser_ros.parsers.vlm.widths import Widths
 from sceneparser_ros.protocol import prompts
-from sceneparser_ros.protocol.coordinates import Size
 
 
 @dataclass

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sceneparser_ros.errors import ModelError
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Rgb, Size
+from sceneparser_ros.core.errors import ModelError
 from sceneparser_ros.parsers.vlm.automaton import Automaton
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.graphs import CudaRecorder, Graphs, pinned
@@ -22,7 +22,6 @@ from sceneparser_ros.parsers.vlm.transcript import Choice
 from sceneparser_ros.parsers.vlm.vision import VisionTower
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_ros.parsers.vlm.weights import Weights
-from sceneparser_ros.protocol.coordinates import Size
 from sceneparser_ros.protocol.formats import FORMATS
 from sceneparser_ros.protocol.images import resize
 

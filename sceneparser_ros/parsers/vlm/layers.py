@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sceneparser_ros.errors import ModelError
-from sceneparser_ros.parsers.tuning import Dense
+from sceneparser_ros.core.errors import ModelError
+from sceneparser_ros.models.kernels import Dense
 from sceneparser_ros.parsers.vlm.kernels import Kernels, fastest_kernels
 from sceneparser_ros.parsers.vlm.weights import Weights
 

@@ -7,12 +7,13 @@ from threading import Event
 
 import torch
 
-from sceneparser_ros.errors import ModelError
-from sceneparser_ros.hierarchy import Answer, Scene, Stats
+from sceneparser_ros.core.arrays import Size
+from sceneparser_ros.core.config import ModelConfig
+from sceneparser_ros.core.errors import ModelError
+from sceneparser_ros.core.hierarchy import Answer, Scene, Stats
+from sceneparser_ros.models.devices import is_out_of_memory, pick_dtype
 from sceneparser_ros.parsers.answers import answer_from, failed_answer, scene_from
 from sceneparser_ros.parsers.base import Parser, Request
-from sceneparser_ros.parsers.devices import is_out_of_memory, pick_dtype
-from sceneparser_ros.parsers.settings import Settings
 from sceneparser_ros.parsers.vlm.decoder import Decoder, Job
 from sceneparser_ros.parsers.vlm.drafts import OutlineDrafter
 from sceneparser_ros.parsers.vlm.engine import Engine
@@ -23,7 +24,6 @@ from sceneparser_ros.parsers.vlm.streams import Streams, thumbnail
 from sceneparser_ros.parsers.vlm.transcript import Transcript
 from sceneparser_ros.protocol import prompts
 from sceneparser_ros.protocol.answers import read_nodes
-from sceneparser_ros.protocol.coordinates import Size
 from sceneparser_ros.protocol.formats import to_hierarchy
 from sceneparser_ros.protocol.images import model_size
 
@@ -36,7 +36,7 @@ class VlmParser(Parser):
         name: str,
         folder: Path,
         device: torch.device,
-        settings: Settings,
+        settings: ModelConfig,
         layers: Layers | None = None,
     ) -> None:
         self.name, self.folder = name, folder

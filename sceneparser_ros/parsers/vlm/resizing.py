@@ -7,7 +7,7 @@ import PIL
 import torch
 from torch import Tensor
 
-from sceneparser_ros.protocol.coordinates import Size
+from sceneparser_ros.core.arrays import Size
 
 _PILLOW = int(PIL.__version__.split(".")[0])
 _BITS = 22  # of Pillow's fixed-point weights

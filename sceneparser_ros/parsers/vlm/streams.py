@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Rgb
 from sceneparser_ros.protocol.coordinates import BINS
 from sceneparser_ros.protocol.grammar import Node
 

@@ -13,8 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sceneparser_ros.errors import ModelError
-from sceneparser_ros.parsers.vlm.config import read_json
+from sceneparser_ros.core.errors import ModelError
+from sceneparser_ros.core.files import read_json
 
 EXEMPLARS = "taught_exemplars.json"
 BACKGROUND = ""  # the name of crops that show no labelled object

@@ -5,7 +5,7 @@ import math
 import re
 from typing import NamedTuple
 
-from sceneparser_ros.hierarchy import Status
+from sceneparser_ros.core.hierarchy import Status
 from sceneparser_ros.parsers.vlm.automaton import CLOSED, DONE, START, Automaton
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_ros.protocol.grammar import Node

@@ -5,8 +5,9 @@ from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from sceneparser_ros.errors import ModelError
-from sceneparser_ros.parsers.vlm.config import Config, read_json
+from sceneparser_ros.core.errors import ModelError
+from sceneparser_ros.core.files import read_json
+from sceneparser_ros.parsers.vlm.config import Config
 from sceneparser_ros.protocol import prompts
 from sceneparser_ros.protocol.coordinates import BINS, write_bins
 

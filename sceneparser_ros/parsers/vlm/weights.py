@@ -8,8 +8,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from sceneparser_ros.errors import ModelError
-from sceneparser_ros.parsers.hub import weight_files
+from sceneparser_ros.core.errors import ModelError
+from sceneparser_ros.models.hub import weight_files
 
 
 def classic_name(name: str) -> str:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 
 from sceneparser_eval.annotations import Annotation
-from sceneparser_ros.words import plain, related
+from sceneparser_ros.core.synonyms import plain, related
 
 SAME_MEANING = (
     0.45  # cosine. Low, since leaving a name out costs nothing and a synonym teaches lies
@@ -30,10 +30,10 @@ class AbsentNames:
             every |= _names(annotation)
         self._vectors = None
         if by_meaning and self._names:
-            from sceneparser_ros.meanings import Meanings
+            from sceneparser_ros.models.text_embeddings import TextEmbeddings
 
             names = sorted(set(map(plain, every)))
-            self._vectors = dict(zip(names, Meanings()(names).numpy(), strict=True))
+            self._vectors = dict(zip(names, TextEmbeddings()(names).numpy(), strict=True))
 
     def draw(self, annotation: Annotation, rng: random.Random) -> str | None:
         present = _names(annotation)

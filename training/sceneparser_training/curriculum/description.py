@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from sceneparser_ros.parsers.vlm.config import read_config, read_json
+from sceneparser_ros.core.files import read_json
+from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.layers import ALIGNMENT
 from sceneparser_ros.parsers.vlm.vocabulary import load_tokenizer
 from sceneparser_ros.protocol import prompts

@@ -14,14 +14,14 @@ from PIL import Image
 from torch import Tensor
 
 from sceneparser_eval.processes import Processes
-from sceneparser_ros.boxes import area, intersection
-from sceneparser_ros.errors import ModelError, naming
-from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.core.boxes import area, intersection
+from sceneparser_ros.core.errors import ModelError, naming
+from sceneparser_ros.core.hierarchy import Box
+from sceneparser_ros.core.synonyms import plain
+from sceneparser_ros.models.kernels import network_dtype
 from sceneparser_ros.parsers.builtin.naming import Namer
-from sceneparser_ros.parsers.tuning import network_dtype
 from sceneparser_ros.parsers.vlm.taught import BACKGROUND, read_exemplars, write_exemplars
 from sceneparser_ros.sensors.images import read_image
-from sceneparser_ros.words import plain
 from sceneparser_training.examples import Example
 
 log = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from safetensors import SafetensorError
 from sceneparser_eval.processes import Processes
 from sceneparser_ros.cli.input_files import BAG_SUFFIXES, input_files
 from sceneparser_ros.cli.text_formats import TextFormat
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import finished, sync
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.files import finished, sync
 from sceneparser_ros.sensors.images import IMAGE_SUFFIXES
 from sceneparser_ros.sensors.videos import VIDEO_SUFFIXES
 

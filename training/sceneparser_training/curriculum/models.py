@@ -9,7 +9,7 @@ import torch.nn.functional as F
 import transformers
 from torch import Tensor, nn
 
-from sceneparser_ros.parsers.pretrained import load_pretrained
+from sceneparser_ros.models.pretrained import load_pretrained
 from sceneparser_ros.parsers.vlm.config import Config
 from sceneparser_ros.parsers.vlm.layers import ALIGNMENT
 from sceneparser_training.curriculum.recipe import Recipe

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Rgb
 from sceneparser_training.curriculum.samples import Sample
 
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from sceneparser_ros.errors import InputError, naming
-from sceneparser_ros.parsers.settings import Checked
+from sceneparser_ros.core.config import BaseConfig
+from sceneparser_ros.core.errors import InputError, naming
 from sceneparser_ros.protocol.formats import Format
 from sceneparser_training.yaml_files import parse_yaml, read_yaml
 
@@ -16,19 +16,19 @@ Share = Annotated[float, Field(ge=0, le=1)]
 _MAX_EXTENDS = 8
 
 
-class Stage(Checked):
+class Stage(BaseConfig):
     epochs: PositiveInt
     pseudo_share: Share
     learning_rate: PositiveFloat  # of the language model and the vision merger
     vision_learning_rate: NonNegativeFloat
 
 
-class Lora(Checked):
+class Lora(BaseConfig):
     rank: PositiveInt = 32
     alpha: PositiveInt = 64
 
 
-class Recipe(Checked):
+class Recipe(BaseConfig):
     """docs/training.md explains each key."""
 
     model: str

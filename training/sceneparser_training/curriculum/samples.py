@@ -10,8 +10,8 @@ from typing import NamedTuple
 from PIL import Image
 
 from sceneparser_eval.annotations import as_object
-from sceneparser_ros.errors import InputError, naming
-from sceneparser_ros.parsers.base import Rgb
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.core.errors import InputError, naming
 from sceneparser_ros.parsers.vlm.config import Config
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_ros.protocol import prompts

@@ -17,9 +17,9 @@ from torch import Tensor
 from sceneparser_eval.speed.command import device_title, standin_folder
 from sceneparser_eval.standin.tabletop import write_tabletops
 from sceneparser_eval.standin.widen import QUARTER
-from sceneparser_ros.parsers.base import Rgb
-from sceneparser_ros.parsers.devices import pick_device
-from sceneparser_ros.parsers.pretrained import load_pretrained
+from sceneparser_ros.core.arrays import Rgb
+from sceneparser_ros.models.devices import pick_device
+from sceneparser_ros.models.pretrained import load_pretrained
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_training.curriculum.description import write_description

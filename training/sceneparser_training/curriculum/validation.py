@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from sceneparser_eval.ablations import affordance_scores
-from sceneparser_eval.asking import Sample, ask, read_sample
 from sceneparser_eval.benchmarks.hierarchy import answer_rows, questions_of
+from sceneparser_eval.inference import Sample, ask, read_sample
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import score
 from sceneparser_eval.paths import Paths
 from sceneparser_eval.processes import Processes
-from sceneparser_ros.parsers.settings import Settings
+from sceneparser_ros.core.config import ModelConfig
 from sceneparser_ros.parsers.vlm.kernels import Kernels
 from sceneparser_ros.parsers.vlm.parser import VlmParser
 from sceneparser_ros.pipeline.batches import read_ahead
@@ -43,7 +43,7 @@ class Validation:
     def __call__(self, model: Any, description: Path, processes: Processes) -> dict[str, Any]:
         """`score`'s results for each level, with the ablations' affordance scores."""
         layers = LiveLayers(model, Kernels())
-        settings = Settings.checked(dtype=str(layers.dtype).removeprefix("torch."))
+        settings = ModelConfig.checked(dtype=str(layers.dtype).removeprefix("torch."))
         parser = VlmParser("training", description, layers.device, settings, layers)
         results = {}
         for level in self._levels if self.examples else ():

@@ -23,17 +23,17 @@ from sceneparser_ros.cli.pictures import refuse_foreign_picture
 from sceneparser_ros.cli.result_lines import result_lines
 from sceneparser_ros.cli.text_formats import TextFormat
 from sceneparser_ros.cli.unused_flags import refuse_unused_flags
-from sceneparser_ros.errors import InputError, ModelError, NonsenseError
-from sceneparser_ros.files import refuse_clashes, refuse_overwriting
-from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.core.config import PipelineConfig
+from sceneparser_ros.core.errors import InputError, ModelError, NonsenseError
+from sceneparser_ros.core.files import refuse_clashes, refuse_overwriting
+from sceneparser_ros.core.frame import Frame
+from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.parsers.base import Request
-from sceneparser_ros.pipeline.options import Options
-from sceneparser_ros.sensors.frames import Frame
 from sceneparser_ros.sensors.inputs import is_recording, list_files, read_frames
 from sceneparser_ros.sensors.selection import Selection
 from sceneparser_training.devices import claim_device
-from sceneparser_training.labelling.crew import assemble
 from sceneparser_training.labelling.engine import Engine, Thing
+from sceneparser_training.labelling.factory import assemble
 from sceneparser_training.labelling.sheets import earlier_sheets, is_sheet, write_sheets
 from sceneparser_training.labelling.store import Store, digest
 from sceneparser_training.names import read_names
@@ -114,7 +114,7 @@ def _share(
 ) -> Iterator[tuple[tuple[int, int], Frame]]:
     for index, file in enumerate(files):
         if is_recording(file) or index % here.count == here.rank:
-            for number, frame in enumerate(read_frames([file], selection, Options())):
+            for number, frame in enumerate(read_frames([file], selection, PipelineConfig())):
                 if (index + number) % here.count == here.rank:
                     yield (index, number), frame
 

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from sceneparser_eval.masks import Mask
-from sceneparser_ros.boxes import area, contains, intersection, iou
-from sceneparser_ros.hierarchy import Box, Point
-from sceneparser_ros.words import action_name, plain, singulars
+from sceneparser_ros.core.boxes import area, contains, intersection, iou
+from sceneparser_ros.core.hierarchy import Box, Point
+from sceneparser_ros.core.synonyms import action_name, plain, singulars
 from sceneparser_training.labelling.roles import (
     Cutout,
     Grounder,

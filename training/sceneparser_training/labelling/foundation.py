@@ -10,9 +10,9 @@ import transformers
 from PIL import Image
 
 from sceneparser_eval.baselines.grounders import RexOmni
-from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.core.hierarchy import Box
+from sceneparser_ros.models.pretrained import load_pretrained
 from sceneparser_ros.parsers.loading import model_folder
-from sceneparser_ros.parsers.pretrained import load_pretrained
 from sceneparser_training.labelling.roles import Cutout, Grounding, Phrase, Segment
 
 _LEAST = 0.05  # scores below this are not even counted as removed

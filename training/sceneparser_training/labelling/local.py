@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from PIL import Image
 
-from sceneparser_ros.boxes import iou
-from sceneparser_ros.parsers.builtin import finders
-from sceneparser_ros.parsers.builtin.finders import Detection
-from sceneparser_ros.parsers.builtin.finding import find, parts_of
+from sceneparser_ros.core.boxes import iou
+from sceneparser_ros.core.synonyms import matching_objects, plain
+from sceneparser_ros.parsers.builtin import detectors
+from sceneparser_ros.parsers.builtin.detect import find, parts_of
+from sceneparser_ros.parsers.builtin.detectors import Detection
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.view import Networks, View
-from sceneparser_ros.words import matching_objects, plain
 from sceneparser_training.labelling.roles import Cutout, Grounding, Phrase, Segment, Use
 from sceneparser_training.names import Names
 from sceneparser_training.outlines import Outliner
@@ -98,7 +98,7 @@ class SiglipGrounder:
             Grounding(asked[name], d.score, d.box)
             for name in asked
             if name not in counted
-            for d in finders.by_name(local.view(image), name, *self._rivals(name, asked), looks=6)
+            for d in detectors.by_name(local.view(image), name, *self._rivals(name, asked), looks=6)
         ]
 
     def _rivals(self, name: str, asked: Collection[str]) -> tuple[list[str], torch.Tensor]:

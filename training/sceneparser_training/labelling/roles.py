@@ -9,7 +9,7 @@ from PIL import Image
 from pydantic import BaseModel
 
 from sceneparser_eval.masks import Mask
-from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.parsers.builtin.crops import Crop
 
 

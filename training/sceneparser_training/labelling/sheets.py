@@ -8,11 +8,11 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from sceneparser_eval.annotations import Annotation, as_object
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.hierarchy import Scene
-from sceneparser_ros.overlay import draw_scene
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.protocol.answers import to_nodes, to_objects
 from sceneparser_ros.sensors.images import open_image, read_image
+from sceneparser_ros.visualization.overlay import draw_scene
 from sceneparser_training.labelling.store import Store
 
 _TILE, _CAPTION = (480, 360), 16

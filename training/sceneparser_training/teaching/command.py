@@ -7,14 +7,14 @@ import torch
 
 from sceneparser_eval.output import show
 from sceneparser_ros.cli.input_files import input_files
-from sceneparser_ros.errors import InputError
-from sceneparser_ros.files import refuse_clashes, refuse_overwriting
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.files import refuse_clashes, refuse_overwriting
+from sceneparser_ros.core.signals import uninterrupted
+from sceneparser_ros.models.devices import pick_device
 from sceneparser_ros.parsers.builtin.knowledge import WEIGHTS, Knowledge
 from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED
 from sceneparser_ros.parsers.builtin.view import Networks
-from sceneparser_ros.parsers.devices import pick_device
 from sceneparser_ros.parsers.loading import BUILTIN, model_folder
-from sceneparser_ros.signals import uninterrupted
 from sceneparser_training.examples import checked
 from sceneparser_training.names import read_names
 from sceneparser_training.teaching.lesson import Lesson

@@ -17,13 +17,13 @@ from sceneparser_eval.annotations import AffordanceLabel, Annotation
 from sceneparser_eval.lines import read_document
 from sceneparser_eval.masks import Mask
 from sceneparser_eval.paths import Paths
-from sceneparser_ros.boxes import area, centre, contains
-from sceneparser_ros.errors import InputError, naming
-from sceneparser_ros.extras import require
-from sceneparser_ros.hierarchy import Box, Point
-from sceneparser_ros.protocol.coordinates import Size
+from sceneparser_ros.core.arrays import Size
+from sceneparser_ros.core.boxes import area, centre, contains
+from sceneparser_ros.core.errors import InputError, naming
+from sceneparser_ros.core.extras import require
+from sceneparser_ros.core.hierarchy import Box, Point
+from sceneparser_ros.core.synonyms import object_name
 from sceneparser_ros.sensors.images import checked_size, decode_image
-from sceneparser_ros.words import object_name
 from sceneparser_training.teaching.labels import Draw, Labelled, MaskedObject, MaskedPart
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sceneparser_eval.annotations import Annotation, ObjectLabel, PartLabel
 from sceneparser_eval.masks import Mask
-from sceneparser_ros.protocol.coordinates import Size
+from sceneparser_ros.core.arrays import Size
 
 Draw = Callable[[Size], Mask]  # made when needed, since all masks would not fit in memory
 Labelled = tuple[str, Path, Annotation]  # the source, for messages, and the image

@@ -8,19 +8,19 @@ from typing import Any
 
 import torch
 
-from sceneparser_ros.boxes import iou
 from sceneparser_ros.cli.common import progress_bar
-from sceneparser_ros.errors import InputError
+from sceneparser_ros.core.boxes import iou
+from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.core.synonyms import plain, related
 from sceneparser_ros.parsers.builtin.boxnet import BoxNet
 from sceneparser_ros.parsers.builtin.coco import COCO
-from sceneparser_ros.parsers.builtin.finding import find
+from sceneparser_ros.parsers.builtin.detect import find
 from sceneparser_ros.parsers.builtin.heads import Heads
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.manifest import ANY, Net
-from sceneparser_ros.words import plain, related
 from sceneparser_training.examples import Example
 from sceneparser_training.names import Names
-from sceneparser_training.teaching import nets, parts, shown, views
+from sceneparser_training.teaching import few_shot, nets, parts, views
 from sceneparser_training.teaching.photos import Photo, Studio, labels_of
 from sceneparser_training.teaching.refining import shrunk, train_refiner
 
@@ -49,7 +49,7 @@ class Lesson:
     def teach(self, names: Names) -> None:
         known = self._known
         if not len(known.other_patches):
-            known.other_patches, known.other_wholes = shown.other_things(
+            known.other_patches, known.other_wholes = few_shot.other_things(
                 self._studio, self._examples
             )
         new = [name for name in sorted(self._boxed) if not self._is_found(name)]
@@ -92,13 +92,13 @@ class Lesson:
 
     def _show(self, name: str) -> None:
         known, examples = self._known, self._some(self._boxed[name], MOST_SHOWN, name)
-        showings = [shown.showing(photo, name) for photo in self._studio.photos(examples, name)]
-        spot, look = shown.fit_shown(showings, known)
+        showings = [few_shot.showing(photo, name) for photo in self._studio.photos(examples, name)]
+        spot, look = few_shot.fit_shown(showings, known)
         kept = [row for row, other in enumerate(known.manifest.shown) if other != name]
         known.manifest.shown = [*(known.manifest.shown[row] for row in kept), name]
         known.spots = Heads.joined([known.spots.only(kept), spot])
         known.looks = Heads.joined([known.looks.only(kept), look])
-        score = shown.cross_validate(name, showings, known, self._folds)
+        score = few_shot.cross_validate(name, showings, known, self._folds)
         self._report(name, "", len(examples), "box F1", score)
 
     def _train_net(self, objects: list[str]) -> None:
@@ -158,7 +158,7 @@ class Lesson:
                 zip(images, boxes, strict=True), count, shake, device
             )
 
-    def _sightings(self, counted: list[str]) -> list[parts.Sighting]:
+    def _sightings(self, counted: list[str]) -> list[parts.CachedScene]:
         chosen: dict[str, list[Example]] = defaultdict(list)
         for example in self._examples:
             for name in {

@@ -11,14 +11,14 @@ from PIL import ImageOps
 from torch import Tensor
 
 from sceneparser_eval.masks import Mask
-from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.core.hierarchy import Box
+from sceneparser_ros.core.synonyms import action_name, plain
 from sceneparser_ros.parsers.builtin.coco import BY_ID, COCO
 from sceneparser_ros.parsers.builtin.crops import Crop
 from sceneparser_ros.parsers.builtin.heads import LIKE, UNLIKE, Heads
 from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.manifest import ANY, PartHead
 from sceneparser_ros.parsers.builtin.regions import find_parts
-from sceneparser_ros.words import action_name, plain
 from sceneparser_training.teaching.fitting import Rows, fit_head, held_out, negatives
 from sceneparser_training.teaching.photos import Photo, cover
 
@@ -27,7 +27,7 @@ _BORROWED = 0.1  # weight of the same part on other objects: a fork's handle is 
 _FINE = 8  # cells along a patch's side, of the mask that points are judged on
 
 
-class Sighting(NamedTuple):
+class CachedScene(NamedTuple):
     """One part of one object in one photograph."""
 
     head: PartHead
@@ -49,7 +49,7 @@ def describe(name: str, parts: Sequence[Any], photographs: int) -> PartHead:
     return PartHead(object=name, part=part, action=action, also=also, photographs=photographs)
 
 
-def merged(name: str, seen: Sequence[Sighting]) -> PartHead:
+def merged(name: str, seen: Sequence[CachedScene]) -> PartHead:
     """The newest photographs' commonest actions."""
     new = [s for s in seen if s.photograph]
     actions = Counter(tuple(s.head.actions) for s in new or seen if s.head.action)
@@ -62,7 +62,7 @@ def merged(name: str, seen: Sequence[Sighting]) -> PartHead:
     )
 
 
-def sightings(photo: Photo, name: str, label: Any) -> Iterator[Sighting]:
+def sightings(photo: Photo, name: str, label: Any) -> Iterator[CachedScene]:
     masks: dict[str, Mask] = {}
     for part in label.parts:  # scissors have two handles
         key, mask = plain(part.part_name), photo.mask(part, part.part_bbox)
@@ -76,7 +76,7 @@ def sightings(photo: Photo, name: str, label: Any) -> Iterator[Sighting]:
         head = describe(name, [part for part in label.parts if plain(part.part_name) == key], 1)
         rows = Rows(features, cover(mask, crop.grid, crop.region).flatten().repeat(2))
         fine = cover(mask, (crop.grid[0] * _FINE, crop.grid[1] * _FINE), crop.region) > 0.5
-        yield Sighting(head, rows, photo.example.image, fine)
+        yield CachedScene(head, rows, photo.example.image, fine)
 
 
 def _object_box(photo: Photo, mask: Mask, name: str) -> Box:
@@ -89,17 +89,17 @@ def _object_box(photo: Photo, mask: Mask, name: str) -> Box:
     return tuple(boxes[best].tolist()) if held[best] > 0.3 else (0, 0, *photo.image.size)
 
 
-def remembered(known: Knowledge) -> list[Sighting]:
+def remembered(known: Knowledge) -> list[CachedScene]:
     """A model keeps no photographs, so its prototypes stand for them."""
     truth = torch.tensor([1.0] * LIKE + [0.0] * UNLIKE)
     return [
-        Sighting(head, Rows(prototypes, truth, 4.0 * min(head.photographs, 8)))
+        CachedScene(head, Rows(prototypes, truth, 4.0 * min(head.photographs, 8)))
         for head, prototypes in zip(known.manifest.parts, known.parts.prototypes, strict=True)
         if head.object != ANY
     ]
 
 
-def fit_part(head: PartHead, seen: Sequence[Sighting]) -> Heads:
+def fit_part(head: PartHead, seen: Sequence[CachedScene]) -> Heads:
     chosen = []
     for other, (features, truth, weight), *_ in seen:
         own, alike = other.object == head.object, other.part == head.part
@@ -115,7 +115,7 @@ def fit_part(head: PartHead, seen: Sequence[Sighting]) -> Heads:
     return fit_head(chosen)
 
 
-def cross_validate(head: PartHead, seen: Sequence[Sighting], folds: int) -> float | None:
+def cross_validate(head: PartHead, seen: Sequence[CachedScene], folds: int) -> float | None:
     """How often the point is on the part, in photographs that the head was not fitted on."""
     own = [
         s for s in seen if s.photograph and (s.head.object, s.head.part) == (head.object, head.part)

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from sceneparser_eval.masks import Mask
 from sceneparser_ros.cli.common import progress_bar
-from sceneparser_ros.errors import InputError, naming
-from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.core.errors import InputError, naming
+from sceneparser_ros.core.hierarchy import Box
+from sceneparser_ros.core.synonyms import object_name
 from sceneparser_ros.parsers.builtin.view import Networks, View
 from sceneparser_ros.sensors.images import read_image
-from sceneparser_ros.words import object_name
 from sceneparser_training.examples import Example
 from sceneparser_training.outlines import Outliner
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from PIL import Image, ImageOps
 
-from sceneparser_ros.hierarchy import Box
+from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.parsers.builtin.refiner import LONG_SIDE, SHIFT, Refiner, patches, small_pixels
 
 STEPS = 2500

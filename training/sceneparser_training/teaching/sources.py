@@ -14,9 +14,9 @@ from sceneparser_eval.instructpart import PartRow
 from sceneparser_eval.lines import numbered_lines, read_lines
 from sceneparser_eval.masks import Mask, read_region
 from sceneparser_eval.paths import Paths
-from sceneparser_ros.errors import InputError, naming
+from sceneparser_ros.core.arrays import Size
+from sceneparser_ros.core.errors import InputError, naming
 from sceneparser_ros.protocol import placeholders
-from sceneparser_ros.protocol.coordinates import Size
 from sceneparser_training.outlines import mask_box
 from sceneparser_training.teaching.exports import read_export
 from sceneparser_training.teaching.labels import Draw, Labelled, MaskedObject, MaskedPart

@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from PIL import Image, ImageEnhance, ImageOps
 from torch import Tensor
 
+from sceneparser_ros.core.synonyms import plain
 from sceneparser_ros.parsers.builtin.boxnet import areas, maps_of
 from sceneparser_ros.parsers.builtin.manifest import Net
 from sceneparser_ros.parsers.builtin.view import View
-from sceneparser_ros.words import plain
 from sceneparser_training.teaching.photos import Photo
 
 CHANNELS = (96, 192, 192, 384)  # that each map is reduced to

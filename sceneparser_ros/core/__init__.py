@@ -1,0 +1,1 @@
+"""What every layer shares: the tree, frames, cameras, boxes, errors and configuration."""

@@ -1,0 +1,1 @@
+"""Networks, behind small interfaces."""

@@ -1,0 +1,1 @@
+"""Ids, and the last parse moved to the current frame."""
