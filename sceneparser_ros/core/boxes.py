@@ -1,6 +1,15 @@
-"""Geometry of [x1, y1, x2, y2] boxes."""
+"""Geometry of [x1, y1, x2, y2] boxes.
+
+The singular functions take one box or one pair, and are many times faster for that than NumPy.
+The plural ones take arrays [..., 4] and broadcast: `ious(a[:, None], b)` compares all pairs.
+"""
 
 from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sceneparser_ros.core.arrays import Floats
 
 
 def area(box: Sequence[float]) -> float:
@@ -30,3 +39,27 @@ def iou(a: Sequence[float], b: Sequence[float]) -> float:
     if not shared:
         return 0.0
     return shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared)
+
+
+def areas(boxes: ArrayLike) -> Floats:
+    boxes = np.asarray(boxes)
+    return _areas_between(boxes[..., :2], boxes[..., 2:])
+
+
+def intersections(a: ArrayLike, b: ArrayLike) -> Floats:
+    a = np.asarray(a)
+    b = np.asarray(b)
+    return _areas_between(np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:]))
+
+
+def ious(a: ArrayLike, b: ArrayLike) -> Floats:
+    shared = intersections(a, b)
+    union = areas(a) + areas(b) - shared
+    ratios: Floats = shared / np.where(union > 0, union, 1)
+    return ratios
+
+
+def _areas_between(top_left: Floats, bottom_right: Floats) -> Floats:
+    sides = np.maximum(bottom_right - top_left, 0)
+    products: Floats = sides[..., 0] * sides[..., 1]
+    return products
