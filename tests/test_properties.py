@@ -12,7 +12,7 @@ from PIL import ExifTags, Image
 
 import sceneparser_ros
 from helpers import STANDIN, scenes
-from sceneparser_eval.annotations import as_object
+from sceneparser_eval.datasets.annotations import as_object
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import count_row
 from sceneparser_eval.rows import Affordance, Object, Part, Row, Tree

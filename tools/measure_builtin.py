@@ -19,16 +19,16 @@ import torch
 from PIL import Image
 
 import sceneparser_ros
-from sceneparser_eval.annotations import (
+from sceneparser_eval.datasets.annotations import (
     AffordanceLabel,
     Annotation,
     ObjectLabel,
     PartLabel,
     as_object,
 )
-from sceneparser_eval.instructpart import PartRow
-from sceneparser_eval.lines import read_lines
-from sceneparser_eval.masks import in_mask, read_mask
+from sceneparser_eval.datasets.instructpart import PartRow
+from sceneparser_eval.datasets.lines import read_lines
+from sceneparser_eval.datasets.masks import in_mask, read_mask
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import score
 from sceneparser_eval.rows import Row, predicted_tree, true_tree

@@ -22,8 +22,8 @@ from known import Known, millimetres
 from PIL import Image
 from skimage.data import coffee
 
-from sceneparser_eval.annotations import Annotation
-from sceneparser_eval.lines import read_lines
+from sceneparser_eval.datasets.annotations import Annotation
+from sceneparser_eval.datasets.lines import read_lines
 from sceneparser_eval.standin import standin_path
 from sceneparser_eval.standin.tabletop import write_tabletops
 from sceneparser_ros.core.frame import Frame

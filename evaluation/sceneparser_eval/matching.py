@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TypeVar
 
-from sceneparser_eval.paths import Paths
+from sceneparser_eval.datasets.paths import Paths
 from sceneparser_eval.rows import Affordance, Object, Part, Tree
 from sceneparser_eval.triplets import nest
 from sceneparser_ros.core.boxes import iou
@@ -95,7 +95,7 @@ def hits(point: Point | None, affordance: Affordance, part: Part, rules: Rules) 
     if point is None:
         return False
     if affordance.mask_path and not rules.paper:
-        from sceneparser_eval.masks import in_mask, read_mask
+        from sceneparser_eval.datasets.masks import in_mask, read_mask
 
         if (mask := read_mask(rules.paths.find(affordance.mask_path))) is not None:
             return in_mask(point, mask)

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from sceneparser_eval.annotations import Annotation
-from sceneparser_eval.lines import read_lines
+from sceneparser_eval.datasets.annotations import Annotation
+from sceneparser_eval.datasets.lines import read_lines
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import IOU, LEVELS, count_row, summarise
 from sceneparser_eval.rows import Row, predicted_tree, true_tree

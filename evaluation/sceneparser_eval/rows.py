@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from sceneparser_eval.annotations import ObjectLabel
+from sceneparser_eval.datasets.annotations import ObjectLabel
 from sceneparser_ros.core import hierarchy
 from sceneparser_ros.core.hierarchy import Box, Point
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sceneparser_eval.cli import PAPER_PROTOCOL
+from sceneparser_eval.distributed import Processes, processes
 from sceneparser_eval.inference import Sample, ask, file_version, read_sample
 from sceneparser_eval.journal import Entry, Journal, check_folder, journal_files
-from sceneparser_eval.processes import Processes, processes
 from sceneparser_ros.cli.common import progress_bar, settings_of
 from sceneparser_ros.cli.unused_flags import report_unused_settings
 from sceneparser_ros.core.errors import InputError

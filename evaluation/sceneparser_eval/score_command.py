@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sceneparser_eval.lines import read_lines
+from sceneparser_eval.datasets.lines import read_lines
+from sceneparser_eval.datasets.paths import Paths
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import score
 from sceneparser_eval.output import show
-from sceneparser_eval.paths import Paths
 from sceneparser_eval.rows import Row
 from sceneparser_eval.score_files import ScoreFiles, unanswered_share
 from sceneparser_ros.cli.result_lines import FAILURES

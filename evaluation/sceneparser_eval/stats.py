@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sceneparser_eval.annotations import Annotation
-from sceneparser_eval.lines import read_lines
+from sceneparser_eval.datasets.annotations import Annotation
+from sceneparser_eval.datasets.lines import read_lines
 from sceneparser_eval.metrics import ratio
 from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.protocol import placeholders

@@ -13,8 +13,8 @@ import pytest
 from PIL import Image
 
 from helpers import STANDIN, json_lines, l3_f1, scene_with
-from sceneparser_eval.annotations import Annotation
-from sceneparser_eval.lines import read_lines
+from sceneparser_eval.datasets.annotations import Annotation
+from sceneparser_eval.datasets.lines import read_lines
 from sceneparser_eval.standin.shapes import KINDS
 from sceneparser_eval.standin.tabletop import write_tabletops
 from sceneparser_ros import Scene

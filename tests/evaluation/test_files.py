@@ -5,7 +5,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from sceneparser_eval.cli import main
-from sceneparser_eval.masks import read_mask, read_region
+from sceneparser_eval.datasets.masks import read_mask, read_region
 from sceneparser_eval.standin.tabletop import write_tabletops
 
 MASK = np.zeros((40, 60), bool)

@@ -8,7 +8,7 @@ import pytest
 
 from helpers import DATA
 from sceneparser_eval.cli import main
-from sceneparser_eval.lines import read_lines
+from sceneparser_eval.datasets.lines import read_lines
 from sceneparser_eval.matching import Rules, clean
 from sceneparser_eval.metrics import count_row
 from sceneparser_eval.report.failures import outcomes

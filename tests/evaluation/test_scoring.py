@@ -7,7 +7,7 @@ from PIL import Image
 from helpers import DATA
 from sceneparser_eval.ablations import CONTEXTS
 from sceneparser_eval.cli import main
-from sceneparser_eval.lines import read_lines
+from sceneparser_eval.datasets.lines import read_lines
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import count_row, score
 from sceneparser_eval.rows import Row

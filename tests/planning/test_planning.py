@@ -8,7 +8,7 @@ from PIL import Image
 
 from chat_server import completion
 from helpers import STANDIN, inside, scene_with
-from sceneparser_eval.annotations import as_object
+from sceneparser_eval.datasets.annotations import as_object
 from sceneparser_eval.standin.tabletop import _random_item
 from sceneparser_ros import Affordance, InputError, ModelError, Part, Scene, load_planner
 from sceneparser_ros.cli import main

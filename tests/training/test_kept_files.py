@@ -10,7 +10,7 @@ from PIL import Image
 
 from helpers import scene_with
 from kept_files import contents
-from sceneparser_eval.processes import ALONE
+from sceneparser_eval.distributed import ALONE
 from sceneparser_ros import InputError
 from sceneparser_ros.parsers.builtin.manifest import SHIPPED
 from sceneparser_training.cli import main

@@ -18,7 +18,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import sceneparser_ros
 from helpers import STANDIN, UNAIDED, altered_standin, free_port, scene_with
-from sceneparser_eval.processes import ALONE
+from sceneparser_eval.distributed import ALONE
 from sceneparser_eval.speed.peers import Transformers
 from sceneparser_eval.standin.tabletop import write_tabletops
 from sceneparser_eval.standin.widen import Size, widen

@@ -7,7 +7,12 @@ from PIL import ExifTags, Image
 from transformers import AutoTokenizer
 
 from helpers import STANDIN, scenes
-from sceneparser_eval.annotations import AffordanceLabel, Annotation, ObjectLabel, PartLabel
+from sceneparser_eval.datasets.annotations import (
+    AffordanceLabel,
+    Annotation,
+    ObjectLabel,
+    PartLabel,
+)
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_ros.protocol import placeholders

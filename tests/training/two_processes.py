@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from sceneparser_eval.processes import processes
+from sceneparser_eval.distributed import processes
 from sceneparser_ros.core.errors import InputError
 from sceneparser_training import examples
 from sceneparser_training.curriculum import optimisers

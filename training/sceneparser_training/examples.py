@@ -11,10 +11,10 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from sceneparser_eval.annotations import Annotation
-from sceneparser_eval.lines import decoded_lines, raw_lines
-from sceneparser_eval.paths import Paths
-from sceneparser_eval.processes import ALONE, Processes
+from sceneparser_eval.datasets.annotations import Annotation
+from sceneparser_eval.datasets.lines import decoded_lines, raw_lines
+from sceneparser_eval.datasets.paths import Paths
+from sceneparser_eval.distributed import ALONE, Processes
 from sceneparser_ros.cli.common import progress_bar
 from sceneparser_ros.core.arrays import Size
 from sceneparser_ros.core.errors import InputError

@@ -8,7 +8,7 @@ import torch
 import transformers
 from PIL import Image
 
-from sceneparser_eval.masks import Mask
+from sceneparser_eval.datasets.masks import Mask
 from sceneparser_ros.core.boxes import area
 from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.models.kernels import network_dtype

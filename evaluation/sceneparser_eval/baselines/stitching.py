@@ -8,9 +8,9 @@ from typing import Any
 
 from PIL import Image
 
-from sceneparser_eval.annotations import Annotation
 from sceneparser_eval.baselines.grounders import Grounder, ParserAsGrounder, RexOmni
-from sceneparser_eval.lines import read_lines
+from sceneparser_eval.datasets.annotations import Annotation
+from sceneparser_eval.datasets.lines import read_lines
 from sceneparser_eval.stats import Census
 from sceneparser_ros.core.arrays import Rgb
 from sceneparser_ros.core.boxes import area, contains, intersection

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from sceneparser_eval.datasets.lines import read_document
 from sceneparser_eval.inference import Sample
-from sceneparser_eval.lines import read_document
 from sceneparser_eval.metrics import IOU, STRICT_IOU, f1_summary
 from sceneparser_eval.output import show
 from sceneparser_eval.runner import run_samples

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from sceneparser_eval.annotations import Annotation
+from sceneparser_eval.datasets.annotations import Annotation
+from sceneparser_eval.datasets.lines import read_lines
+from sceneparser_eval.datasets.paths import Paths
 from sceneparser_eval.formats import ANSWERS
 from sceneparser_eval.inference import Sample
 from sceneparser_eval.journal import ANSWER_FILE, Entry, journal_files
-from sceneparser_eval.lines import read_lines
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.output import show
-from sceneparser_eval.paths import Paths
 from sceneparser_eval.rows import WrittenRow, predicted_tree, true_tree
 from sceneparser_eval.runner import run_samples, status_of
 from sceneparser_eval.score_command import score_file

@@ -4,14 +4,14 @@ import argparse
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from sceneparser_eval.datasets.instructpart import PartRow
+from sceneparser_eval.datasets.lines import read_lines
+from sceneparser_eval.datasets.masks import Mask, in_mask, read_region
+from sceneparser_eval.datasets.paths import Paths
 from sceneparser_eval.inference import Sample
-from sceneparser_eval.instructpart import PartRow
 from sceneparser_eval.journal import Entry
-from sceneparser_eval.lines import read_lines
-from sceneparser_eval.masks import Mask, in_mask, read_region
 from sceneparser_eval.metrics import IOU, ratio
 from sceneparser_eval.output import show
-from sceneparser_eval.paths import Paths
 from sceneparser_eval.runner import run_samples
 from sceneparser_ros.core.boxes import iou
 from sceneparser_ros.core.errors import InputError

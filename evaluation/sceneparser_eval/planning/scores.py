@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sceneparser_eval.masks import in_mask
+from sceneparser_eval.datasets.masks import in_mask
 from sceneparser_eval.planning.tasks import Expected
 from sceneparser_ros.core.boxes import contains, iou
 from sceneparser_ros.core.hierarchy import Scene

@@ -7,10 +7,10 @@ from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
-from sceneparser_eval.instructpart import PartRow
-from sceneparser_eval.lines import numbered_lines, read_lines
-from sceneparser_eval.masks import Mask, read_region
-from sceneparser_eval.paths import Paths
+from sceneparser_eval.datasets.instructpart import PartRow
+from sceneparser_eval.datasets.lines import numbered_lines, read_lines
+from sceneparser_eval.datasets.masks import Mask, read_region
+from sceneparser_eval.datasets.paths import Paths
 from sceneparser_eval.standin.tabletop import Item, Tabletop, tabletops
 from sceneparser_ros.core.arrays import Rgb
 from sceneparser_ros.core.errors import InputError, naming

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from sceneparser_eval.lines import read_lines
+from sceneparser_eval.datasets.lines import read_lines
 from sceneparser_eval.matching import Rules, clean
 from sceneparser_eval.metrics import LEVELS, Counts, count_row, count_trees, summarise
 from sceneparser_eval.report.failures import REASONS, outcomes

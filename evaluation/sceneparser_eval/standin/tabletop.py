@@ -12,7 +12,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from sceneparser_eval.annotations import AffordanceLabel, Annotation, ObjectLabel, PartLabel
+from sceneparser_eval.datasets.annotations import (
+    AffordanceLabel,
+    Annotation,
+    ObjectLabel,
+    PartLabel,
+)
 from sceneparser_eval.standin.shapes import KINDS, LYING, UNSEEN, Shape
 from sceneparser_ros.core.arrays import Rgb, Size
 from sceneparser_ros.core.boxes import centre, intersection

@@ -8,7 +8,7 @@ from skimage.data import coffee
 
 import sceneparser_ros
 from helpers import DATA, PHOTOS, ROOT, inside, json_lines, l3_f1, needs_photos
-from sceneparser_eval.annotations import Annotation
+from sceneparser_eval.datasets.annotations import Annotation
 from sceneparser_ros import InputError
 from sceneparser_ros.cli import main
 from sceneparser_ros.core.synonyms import matching_objects

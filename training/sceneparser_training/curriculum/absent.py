@@ -4,7 +4,7 @@ import random
 import sys
 from collections.abc import Iterable
 
-from sceneparser_eval.annotations import Annotation
+from sceneparser_eval.datasets.annotations import Annotation
 from sceneparser_ros.core.synonyms import plain, related
 
 SAME_MEANING = (

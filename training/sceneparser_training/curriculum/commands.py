@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sceneparser_eval.distributed import Processes, processes
 from sceneparser_eval.output import show
-from sceneparser_eval.processes import Processes, processes
 from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.core.extras import require
 from sceneparser_training.curriculum.recipe import Recipe, read_recipe, shipped

@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from sceneparser_eval.processes import Processes
+from sceneparser_eval.distributed import Processes
 from sceneparser_ros.core.boxes import area, intersection
 from sceneparser_ros.core.errors import ModelError, naming
 from sceneparser_ros.core.hierarchy import Box

@@ -10,7 +10,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from sceneparser_eval.processes import Processes
+from sceneparser_eval.distributed import Processes
 from sceneparser_ros.cli.input_files import BAG_SUFFIXES, input_files
 from sceneparser_ros.cli.text_formats import TextFormat
 from sceneparser_ros.core.errors import InputError

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from sceneparser_eval.annotations import ObjectLabel, PartLabel
+from sceneparser_eval.datasets.annotations import ObjectLabel, PartLabel
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary
 from sceneparser_ros.protocol import placeholders
 from sceneparser_ros.protocol.formats import TRIPLETS

@@ -18,7 +18,7 @@ import msgspec
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
-from sceneparser_eval.processes import Processes
+from sceneparser_eval.distributed import Processes
 from sceneparser_ros.cli.common import progress_bar
 from sceneparser_ros.core.errors import ModelError
 from sceneparser_ros.models.kernels import network_dtype

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from sceneparser_eval.annotations import as_object
+from sceneparser_eval.datasets.annotations import as_object
 from sceneparser_ros.core.arrays import Rgb
 from sceneparser_ros.core.errors import InputError, naming
 from sceneparser_ros.parsers.vlm.config import Config

@@ -7,11 +7,11 @@ from typing import Any
 
 from sceneparser_eval.ablations import affordance_scores
 from sceneparser_eval.benchmarks.hierarchy import answer_rows, questions_of
+from sceneparser_eval.datasets.paths import Paths
+from sceneparser_eval.distributed import Processes
 from sceneparser_eval.inference import Sample, ask, read_sample
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import score
-from sceneparser_eval.paths import Paths
-from sceneparser_eval.processes import Processes
 from sceneparser_ros.core.config import ModelConfig
 from sceneparser_ros.parsers.vlm.kernels import Kernels
 from sceneparser_ros.parsers.vlm.parser import VlmParser

@@ -13,10 +13,15 @@ import msgspec
 import torch
 from PIL import Image
 
-from sceneparser_eval.annotations import AffordanceLabel, Annotation, ObjectLabel, PartLabel
+from sceneparser_eval.datasets.annotations import (
+    AffordanceLabel,
+    Annotation,
+    ObjectLabel,
+    PartLabel,
+)
+from sceneparser_eval.distributed import Processes, processes
 from sceneparser_eval.formats import ANNOTATIONS
 from sceneparser_eval.output import show
-from sceneparser_eval.processes import Processes, processes
 from sceneparser_ros.cli.common import progress_bar, selection_of
 from sceneparser_ros.cli.input_files import input_files
 from sceneparser_ros.cli.pictures import refuse_foreign_picture

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from sceneparser_eval.masks import Mask
+from sceneparser_eval.datasets.masks import Mask
 from sceneparser_ros.core.boxes import area, contains, intersection, iou
 from sceneparser_ros.core.hierarchy import Box, Point
 from sceneparser_ros.core.synonyms import action_name, plain, singulars

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel
 
-from sceneparser_eval.masks import Mask
+from sceneparser_eval.datasets.masks import Mask
 from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.parsers.builtin.crops import Crop
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from sceneparser_eval.annotations import Annotation, as_object
+from sceneparser_eval.datasets.annotations import Annotation, as_object
 from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.protocol.answers import to_nodes, to_objects

@@ -13,10 +13,10 @@ import msgspec
 import numpy as np
 from PIL import Image, ImageDraw
 
-from sceneparser_eval.annotations import AffordanceLabel, Annotation
-from sceneparser_eval.lines import read_document
-from sceneparser_eval.masks import Mask
-from sceneparser_eval.paths import Paths
+from sceneparser_eval.datasets.annotations import AffordanceLabel, Annotation
+from sceneparser_eval.datasets.lines import read_document
+from sceneparser_eval.datasets.masks import Mask
+from sceneparser_eval.datasets.paths import Paths
 from sceneparser_ros.core.arrays import Size
 from sceneparser_ros.core.boxes import area, centre, contains
 from sceneparser_ros.core.errors import InputError, naming

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from sceneparser_eval.annotations import Annotation, ObjectLabel, PartLabel
-from sceneparser_eval.masks import Mask
+from sceneparser_eval.datasets.annotations import Annotation, ObjectLabel, PartLabel
+from sceneparser_eval.datasets.masks import Mask
 from sceneparser_ros.core.arrays import Size
 
 Draw = Callable[[Size], Mask]  # made when needed, since all masks would not fit in memory

@@ -10,7 +10,7 @@ import torch
 from PIL import ImageOps
 from torch import Tensor
 
-from sceneparser_eval.masks import Mask
+from sceneparser_eval.datasets.masks import Mask
 from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.core.synonyms import action_name, plain
 from sceneparser_ros.parsers.builtin.coco import BY_ID, COCO

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from sceneparser_eval.masks import Mask
+from sceneparser_eval.datasets.masks import Mask
 from sceneparser_ros.cli.common import progress_bar
 from sceneparser_ros.core.errors import InputError, naming
 from sceneparser_ros.core.hierarchy import Box

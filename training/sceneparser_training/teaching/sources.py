@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from sceneparser_eval.annotations import AffordanceLabel, Annotation
-from sceneparser_eval.instructpart import PartRow
-from sceneparser_eval.lines import numbered_lines, read_lines
-from sceneparser_eval.masks import Mask, read_region
-from sceneparser_eval.paths import Paths
+from sceneparser_eval.datasets.annotations import AffordanceLabel, Annotation
+from sceneparser_eval.datasets.instructpart import PartRow
+from sceneparser_eval.datasets.lines import numbered_lines, read_lines
+from sceneparser_eval.datasets.masks import Mask, read_region
+from sceneparser_eval.datasets.paths import Paths
 from sceneparser_ros.core.arrays import Size
 from sceneparser_ros.core.errors import InputError, naming
 from sceneparser_ros.protocol import placeholders
