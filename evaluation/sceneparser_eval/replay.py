@@ -32,8 +32,10 @@ class Slowed(Parser):
     """A parser that takes at least this long, as it would on a slower machine."""
 
     def __init__(self, parser: Parser, seconds: float) -> None:
-        self.name, self.rotate = parser.name, parser.rotate
-        self._parser, self._seconds = parser, seconds
+        self.name = parser.name
+        self.rotate = parser.rotate
+        self._parser = parser
+        self._seconds = seconds
 
     def _parse(self, requests: Sequence[Request], cancel: Event | None) -> list[Scene]:
         end = time.monotonic() + self._seconds
@@ -100,7 +102,8 @@ def replay(
 ) -> dict[str, Any]:
     measures = Measures(truth)
     live = Live({"": pipeline}, measures)
-    live.targets, live.cameras[""].synchronizer.wiring = targets, recording.wiring
+    live.targets = targets
+    live.cameras[""].synchronizer.wiring = recording.wiring
     began = None
     try:
         for role, message, when in recording.messages(live.cameras[""].synchronizer.transforms):
@@ -154,7 +157,8 @@ def _truth(path: Path | None) -> dict[int, Annotation]:
 def bag_command(arguments: argparse.Namespace) -> None:
     with naming(arguments.bag):
         recording = Recording(arguments.bag, selection_of(arguments), arguments.tf_namespace)
-    truth, targets = _truth(arguments.annotations), clean_targets(arguments.target)
+    truth = _truth(arguments.annotations)
+    targets = clean_targets(arguments.target)
     parser = load(arguments.model, **settings_of(arguments))
     parser.check_targets(targets)
     pipeline = Pipeline(Slowed(parser, arguments.slow_to / 1000), options_of(arguments))

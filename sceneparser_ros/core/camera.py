@@ -47,11 +47,13 @@ class Camera:
 
     def resized(self, size: Size) -> "Camera":
         """For the same view at another resolution."""
-        sx, sy = size[0] / self.size[0], size[1] / self.size[1]
+        sx = size[0] / self.size[0]
+        sy = size[1] / self.size[1]
         if abs(sx / sy - 1) > _SAME_SHAPE:
             shapes = "{}x{} image does not have the shape of its {}x{} calibration"
             raise InputError("a " + shapes.format(*size, *self.size))
-        (fx, fy), (cx, cy) = self.focal, self.centre
+        fx, fy = self.focal
+        cx, cy = self.centre
         return replace(self, size=size, focal=(fx * sx, fy * sy), centre=(cx * sx, cy * sy))
 
     def sees_as(self, other: "Camera") -> bool:

@@ -13,7 +13,8 @@ from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.core.reasons import Reason
 
 # The names of the frames that results from arrays are in, without a pose and with one.
-CAMERA_FRAME, WORLD_FRAME = "camera", "world"
+CAMERA_FRAME = "camera"
+WORLD_FRAME = "world"
 
 
 @dataclass(frozen=True, eq=False)

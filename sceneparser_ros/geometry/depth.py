@@ -15,7 +15,8 @@ from sceneparser_ros.geometry.transforms import apply
 Region = tuple[slice, slice]  # rows and columns
 
 _SAMPLES = 72  # at most, along the side of a square of a box's area
-_GAP, _RING = 0.04, 0.2  # of a box's mean side: a detector's slack, and the surroundings' edge
+_GAP = 0.04  # of a box's mean side: a detector's slack
+_RING = 0.2  # of the same: where the surroundings end
 
 
 def register(depth: Floats, sensor: Camera, pose: Floats, colour: Camera) -> Floats:
@@ -52,7 +53,8 @@ class DepthMap:
     """Depth at any resolution, looked up by the colour image's pixels."""
 
     def __init__(self, metres: Floats, camera: Camera) -> None:
-        self.metres, self.camera = metres, camera
+        self.metres = metres
+        self.camera = camera
         self._grid = camera.resized(metres.shape[::-1])
         self.scale = np.divide(self._grid.size, camera.size)  # depth pixels to a colour pixel
 

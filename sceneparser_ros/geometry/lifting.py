@@ -13,7 +13,7 @@ from sceneparser_ros.core.hierarchy import Affordance, Box3D, Object, Part, Poin
 from sceneparser_ros.core.reasons import No3DError, Reason, coded
 from sceneparser_ros.geometry.depth import DepthMap
 from sceneparser_ros.geometry.occlusion import Cover, Parsed, Surface, tolerance
-from sceneparser_ros.geometry.point_clouds import middle_of
+from sceneparser_ros.geometry.point_clouds import centroid
 from sceneparser_ros.geometry.poses import Contact, contact, oriented_box
 from sceneparser_ros.geometry.segmentation import Plane, Segment, segment
 from sceneparser_ros.geometry.transforms import apply
@@ -126,7 +126,7 @@ class _Lifter:
             return []
         points = window.points[whole.mask]
         item.box3d = self._box(points, whole.planes)
-        centre = middle_of(points)
+        centre = centroid(points)
         return [pair for p in item.parts for pair in self._part(p, depth, whole, centre, pixels)]
 
     def _part(

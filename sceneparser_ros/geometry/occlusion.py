@@ -55,7 +55,8 @@ class Surface:
         core = cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
         rows, columns = np.nonzero(core if core.sum() >= 4 * _LEAST_SAMPLES else mask)
         chosen = slice(None, None, len(rows) // _SAMPLES + 1)
-        rows, columns = rows[chosen], columns[chosen]
+        rows = rows[chosen]
+        columns = columns[chosen]
         self.pixels = np.column_stack([window.pixels[0][columns], window.pixels[1][rows]])  # [n, 2]
         self.depths = window.points[rows, columns, 2]  # [n]
 
@@ -64,7 +65,8 @@ class Cover:
     """What hides an object in the current frame. `motion` is 2x3, from parsed pixels to these."""
 
     def __init__(self, surface: Surface, motion: Floats, depth: DepthMap, box: Box) -> None:
-        self._motion, self._depth = motion, depth
+        self._motion = motion
+        self._depth = depth
         self._zoom = float(np.hypot(*motion[:, 0]))
         self._origin = self._moved(surface.pixels).mean(axis=0)
         self._region = depth.region(box)
@@ -97,7 +99,8 @@ class Cover:
 
     def _share(self, box: Box) -> float:
         rows, columns = self._depth.region(box, margin=False)
-        top, left = self._region[0].start, self._region[1].start
+        top = self._region[0].start
+        left = self._region[1].start
         rows = slice(max(rows.start - top, 0), max(rows.stop - top, 0))
         columns = slice(max(columns.start - left, 0), max(columns.stop - left, 0))
         patch = self._covered[rows, columns]

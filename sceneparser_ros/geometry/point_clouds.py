@@ -8,7 +8,8 @@ import numpy as np
 
 from sceneparser_ros.core.arrays import Floats
 
-_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+_NEXT = np.array([1, 2, 0])
+_LAST = np.array([2, 0, 1])
 _TRIPLES = np.random.default_rng(0).random((48, 3))  # fixed, so that results repeat
 
 
@@ -18,23 +19,24 @@ def cross(a: Floats, b: Floats) -> Floats:
 
 def median(values: Floats) -> Floats:
     """Along the last axis."""
-    ordered, count = np.sort(values), values.shape[-1]
+    ordered = np.sort(values)
+    count = values.shape[-1]
     return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
 
 
-def middle_of(points: Floats) -> Floats:
+def centroid(points: Floats) -> Floats:
     return np.asarray(np.full(len(points), 1 / len(points), points.dtype) @ points)
 
 
-def axes_of(points: Floats) -> tuple[Floats, Floats]:
-    """The spread along each principal axis, widest first, and those axes as rows."""
-    centred = points - middle_of(points)
+def principal_axes(points: Floats) -> tuple[Floats, Floats]:
+    """PCA: the standard deviation along each axis [3], widest first, and the axes as rows."""
+    centred = points - centroid(points)
     variances, vectors = np.linalg.eigh((centred.T @ centred).astype(float) / len(points))
     return np.sqrt(np.maximum(variances[::-1], 0)), vectors.T[::-1]
 
 
 def plane_distances(points: Floats) -> Floats:
-    """[guesses, points]: how far each point is from planes through random triples of them."""
+    """[hypotheses, points]: each point's distance from RANSAC's planes through random triples."""
     a, b, c = points[(_TRIPLES * len(points)).astype(int)].transpose(1, 0, 2)
     normals = cross(b - a, c - a)
     lengths = np.sqrt((normals**2).sum(axis=1, keepdims=True))

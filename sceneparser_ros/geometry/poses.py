@@ -8,8 +8,14 @@ import numpy as np
 from sceneparser_ros.core.arrays import Bools, Floats
 from sceneparser_ros.core.hierarchy import Point
 from sceneparser_ros.geometry.depth import DepthMap, Window
-from sceneparser_ros.geometry.point_clouds import axes_of, cross, median, middle_of, plane_distances
-from sceneparser_ros.geometry.segmentation import Plane, jump
+from sceneparser_ros.geometry.point_clouds import (
+    centroid,
+    cross,
+    median,
+    plane_distances,
+    principal_axes,
+)
+from sceneparser_ros.geometry.segmentation import Plane, depth_discontinuity
 
 _ELONGATED = 1.15  # a part has a long axis if it spreads this much more one way
 _CURVED = 0.6  # a face is curved if a quadric leaves less than this of a plane's error
@@ -50,23 +56,26 @@ def contact(
         cell = _nearest(mask, cell) if known else _onto_part(mask, rest, cell)
         pixel = xs[cell[1]], ys[cell[0]]
     about = float(window.points[cell][2])
-    position = depth.point(pixel, about, float(jump(about, window.pitch)))
+    position = depth.point(pixel, about, float(depth_discontinuity(about, window.pitch)))
     points = window.points[mask] - position
-    spread, axes = axes_of(points)
+    spread, axes = principal_axes(points)
     normal = _normal(points, window.pitch * about)
     if normal is None:
         return Contact(position, None, None)
     z = normal if normal @ position > 0 else -normal
     if in_hole:  # a loop has no long axis of its own, but its bar has one
         bar = points[np.linalg.norm(points, axis=1) < _ALONG_BAR * spread[0]]
-        spread, axes = axes_of(bar) if len(bar) > 2 else (spread, axes)
+        if len(bar) > 2:
+            spread, axes = principal_axes(bar)
     x = axes[0] - (axes[0] @ z) * z
     if spread[0] < _ELONGATED * spread[1] or np.linalg.norm(x) < 0.5:
         return Contact(position, None, None)
     x /= np.linalg.norm(x)
     # Away from the object's middle if the part sticks out; else to the right, or down.
-    outward = (position + middle_of(points) - centre) @ x
-    x *= np.sign(outward if abs(outward) > spread[0] else x @ (1, 0.6, 0.1)) or 1
+    outward = (position + centroid(points) - centre) @ x
+    if abs(outward) <= spread[0]:
+        outward = x @ (1, 0.6, 0.1)
+    x *= np.sign(outward) or 1
     frame = np.column_stack([x, cross(z, x), z])
     return Contact(position, frame, _width(points @ frame, window.pitch * about))
 
@@ -94,7 +103,7 @@ def _onto_part(mask: Bools, rest: Bools, cell: tuple[int, int]) -> tuple[int, in
 def _normal(points: Floats, pitch: float) -> Floats | None:
     """Of the face that most of the nearby points lie on; the contact is at the origin.
 
-    A plain fit would lean towards whichever of a bar's sides is in view.
+    By least median of squares, since a plain fit leans towards whichever side of a bar is in view.
     """
     nearby = points[np.linalg.norm(points, axis=1) < max(_NEARBY, 6 * pitch)].astype(float)
     nearby = nearby[:: len(nearby) // 600 + 1]
@@ -104,7 +113,8 @@ def _normal(points: Floats, pitch: float) -> Floats | None:
     away = away[median(away).argmin()]
     for _ in range(3):
         face = nearby[away <= 2.5 * median(away) + 1e-5]
-        (spread, axes), middle = axes_of(face), middle_of(face)
+        spread, axes = principal_axes(face)
+        middle = centroid(face)
         away = np.abs((nearby - middle) @ axes[2])
     if spread[1] < max(0.6 * pitch, 1.5 * spread[2]):  # too narrow, or too rough, to have a side
         return None
@@ -130,25 +140,31 @@ def _width(local: Floats, pitch: float) -> float:
 def oriented_box(points: Floats, planes: list[Plane]) -> tuple[Floats, Floats, Floats]:
     """The centre, axes as columns, and size of a box around a thing seen from one side.
 
-    It reaches down to a plane that the thing touches, and is as deep as it is narrow.
+    The camera cannot see an object's back, so its box is extended to the plane that it stands on,
+    and is assumed to be at least as deep as it is wide.
     """
-    middle = middle_of(points)
+    middle = centroid(points)
     touched = [p for p in planes if abs(p.height(points).min()) < _TOUCHING + p.tolerance]
-    _, (u, _, up) = axes_of(points)
-    up = touched[0].normal if touched else up
+    _, (u, _, up) = principal_axes(points)
+    if touched:
+        up = touched[0].normal
+    # The smallest rectangle around the footprint, by rotating calipers.
     v = cross(up, u if abs(u @ up) < 0.9 else np.roll(up, 1) * (1, -1, 1))
     v /= np.linalg.norm(v)
     u = cross(v, up)
-    angle = np.radians(cv2.minAreaRect((points @ np.column_stack([u, v])).astype(np.float32))[2])
+    footprint = (points @ np.column_stack([u, v])).astype(np.float32)  # [n, 2]
+    angle = np.radians(cv2.minAreaRect(footprint)[2])
     x = np.cos(angle) * u + np.sin(angle) * v
     axes = np.column_stack([x, cross(up, x), up])
     local = axes.T @ points.T
-    low, high = local.min(axis=1), local.max(axis=1)
+    low = local.min(axis=1)
+    high = local.max(axis=1)
     if touched:
         low[2] = min(low[2], touched[0].offset)
     view = middle @ axes
     hidden = int(np.abs(view).argmax())
     if not (touched and hidden == 2):
         lacking = max(np.delete(high - low, hidden).min() - (high - low)[hidden], 0)
-        (high if view[hidden] > 0 else low)[hidden] += lacking * np.sign(view[hidden])
+        far_side = high if view[hidden] > 0 else low
+        far_side[hidden] += lacking * np.sign(view[hidden])
     return axes @ (low + high) / 2, axes, np.maximum(high - low, _THINNEST)

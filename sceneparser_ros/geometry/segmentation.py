@@ -11,7 +11,7 @@ import numpy as np
 
 from sceneparser_ros.core.arrays import Bools, Floats
 from sceneparser_ros.geometry.depth import Window
-from sceneparser_ros.geometry.point_clouds import axes_of, median, middle_of, plane_distances
+from sceneparser_ros.geometry.point_clouds import centroid, median, plane_distances, principal_axes
 
 _LEAST_SAMPLES = 6
 _SPAN = 0.5  # of the box, each way: anything smaller is not what the box was drawn around
@@ -46,21 +46,23 @@ class Segment(NamedTuple):
         return np.asarray(possible)
 
 
-def jump(depth: Floats | float, pitch: float) -> Floats:
+def depth_discontinuity(depth: Floats | float, pitch: float) -> Floats:
     """A step in depth between neighbouring samples that no one surface makes."""
     return np.asarray(0.005 + depth * (0.005 + 4 * pitch))
 
 
 def segment(window: Window, whole: Segment | None = None) -> Segment | None:
     """The thing in the window's box; within `whole`, if it is a part. None if depth misses it."""
-    points, inside = window.points, window.inside
+    points = window.points
+    inside = window.inside
     known = np.isfinite(points[..., 2])
     possible = whole.admits(points) if whole else known
     if np.count_nonzero(possible & inside) < _LEAST_SAMPLES:
         return None
     ring = points[possible & window.ring]
     # A part's plane must surround it, or a curved body would be cut by its own tangent.
-    planes = _planes(ring, 0.4 * window.ring.sum() / max(len(ring), 1) if whole else 0.2)
+    share = 0.4 * window.ring.sum() / max(len(ring), 1) if whole else 0.2
+    planes = _planes(ring, share)
     surroundings = planes
     standing = possible.copy()
     for plane in planes:
@@ -70,26 +72,30 @@ def segment(window: Window, whole: Segment | None = None) -> Segment | None:
         # Nothing stands out. Either the thing is flush, or the sensor cannot see it.
         if _has_hole(inside & ~known, inside):
             return None
-        mask, planes = _main_surfaces(window, possible, contained=False), []
+        mask = _main_surfaces(window, possible, contained=False)
+        planes = []
         if not _spans(mask, inside) or mask.sum() < 0.5 * (possible & inside).sum():
             return None
     depths = points[..., 2][mask]
-    slack = float(jump(depths.max(), window.pitch))
+    slack = float(depth_discontinuity(depths.max(), window.pitch))
     return Segment(mask, planes, depths.min() - slack, depths.max() + slack, surroundings, runs_on)
 
 
 def _planes(points: Floats, share: float) -> list[Plane]:
     """By RANSAC, the planes that each hold this share of the points."""
     points = points[:: len(points) // 300 + 1].astype(float)
-    least, planes = max(share * len(points), 2 * _LEAST_SAMPLES), []
+    least = max(share * len(points), 2 * _LEAST_SAMPLES)
+    planes = []
     while len(points) >= least:
         close = plane_distances(points) < _FINEST * (1 + points[:, 2] ** 2)
         on = close[close.sum(axis=1).argmax()]
         if on.sum() < least:
             break
-        normal, middle = axes_of(points[on])[1][2], middle_of(points[on])
-        normal = -normal if normal @ middle > 0 else normal
-        scatter = 1.48 * median(np.abs((points[on] - middle) @ normal))
+        normal = principal_axes(points[on])[1][2]
+        middle = centroid(points[on])
+        if normal @ middle > 0:
+            normal = -normal
+        scatter = 1.48 * median(np.abs((points[on] - middle) @ normal))  # sigma, from the MAD
         plane = Plane(normal, float(normal @ middle), max(4 * float(scatter), _FINEST))
         points = points[~(on | plane.holds(points))]
         # Points along one line of the image, or across an edge, give a plane seen edge-on.
@@ -103,8 +109,8 @@ def _main_surfaces(window: Window, usable: Bools, *, contained: bool) -> Bools:
     if np.count_nonzero(usable & window.inside) < _LEAST_SAMPLES:
         return np.zeros_like(usable)
     depth = np.where(usable, window.points[..., 2], np.nan)
-    step = jump(depth, window.pitch)
-    # Samples on even cells, and the links between them on odd ones.
+    step = depth_discontinuity(depth, window.pitch)
+    # Connected components, with samples on even cells and the links between them on odd ones.
     links = np.zeros((2 * len(depth) - 1, 2 * depth.shape[1] - 1), np.uint8)
     links[::2, ::2] = usable
     links[1::2, ::2] = np.abs(np.diff(depth, axis=0)) < step[1:]

@@ -8,7 +8,9 @@ from sceneparser_ros.core.hierarchy import Object
 from sceneparser_ros.core.synonyms import object_name
 from sceneparser_ros.geometry.depth import DepthMap
 
-_NEAREST, _FARTHEST = 0.03, 20.0  # metres between which a depth camera sees something
+# Metres between which a depth camera sees something.
+_NEAREST = 0.03
+_FARTHEST = 20.0
 _MOST = 0.98  # of the measured pixels
 # Units differ by a factor of ten or more. Things of one kind, from any side, differ by far less.
 _TOLERANCE = 7.0

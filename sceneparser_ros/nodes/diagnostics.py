@@ -13,7 +13,8 @@ SILENT_SECONDS = 3.0
 
 def camera_status(node: Any, name: str, camera: LiveCamera, images: MatchingSubscription) -> Any:
     health = camera.health
-    level, message = DiagnosticStatus.OK, "ok"
+    level = DiagnosticStatus.OK
+    message = "ok"
     if (silent := time.monotonic() - health.heard) > SILENT_SECONDS:
         level = DiagnosticStatus.WARN
         publishers = node.count_publishers(images.topic)
@@ -21,11 +22,14 @@ def camera_status(node: Any, name: str, camera: LiveCamera, images: MatchingSubs
         if health.is_news(message):
             node.get_logger().warning(message)
     elif health.failing:
-        level, message = DiagnosticStatus.ERROR, health.last_error
+        level = DiagnosticStatus.ERROR
+        message = health.last_error
     elif stall := camera.synchronizer.stall(time.monotonic()):
-        level, message = DiagnosticStatus.WARN, stall
+        level = DiagnosticStatus.WARN
+        message = stall
     elif health.no_3d and camera.synchronizer.wiring.depth_topic:
-        level, message = DiagnosticStatus.WARN, f"no 3D: {health.no_3d}"
+        level = DiagnosticStatus.WARN
+        message = f"no 3D: {health.no_3d}"
     return DiagnosticStatus(
         level=level,
         name=f"{node.get_name()}: {name or 'camera'}",

@@ -21,7 +21,8 @@ from sceneparser_ros.parsers.base import Parser
 from sceneparser_ros.parsers.loading import load
 from sceneparser_ros.pipeline.pipeline import Pipeline
 
-SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+SUCCESS = TransitionCallbackReturn.SUCCESS
+FAILURE = TransitionCallbackReturn.FAILURE
 _FIXED = (NodeConfig, ModelConfig, PipelineConfig)  # while the node is configured
 _PER_CAMERA = ("ignore_mask", "rotate", "depth_scale", "tf_namespace")
 
@@ -44,10 +45,8 @@ class ParserNode(LifecycleNode):
 
     def on_configure(self, state: Any) -> Any:
         try:
-            setup, options = (
-                parameters.read(self, NodeConfig),
-                parameters.read(self, PipelineConfig),
-            )
+            setup = parameters.read(self, NodeConfig)
+            options = parameters.read(self, PipelineConfig)
             if setup.detections and importlib.util.find_spec("vision_msgs") is None:
                 raise InputError("detections needs the ROS package vision_msgs")
             targets = parameters.read(self, DynamicParams).targets
@@ -83,7 +82,8 @@ class ParserNode(LifecycleNode):
     def on_cleanup(self, state: Any) -> Any:
         for outputs in self._outputs.values():
             outputs.destroy()
-        self._pipelines, self._outputs = {}, {}
+        self._pipelines = {}
+        self._outputs = {}
         gc.unfreeze()
         gc.collect()  # the model holds cycles, and the next one may need its memory
         return SUCCESS
@@ -129,7 +129,8 @@ class ParserNode(LifecycleNode):
 
     def _tune(self, tuning: DynamicParams) -> None:
         if session := self._session:
-            session.live.targets, session.live.on_demand = tuning.targets, tuning.on_demand
+            session.live.targets = tuning.targets
+            session.live.on_demand = tuning.on_demand
             session.raw_answers = tuning.raw_answers
 
 

@@ -37,7 +37,8 @@ class Requests:
     """The parser's thread only leaves results here. `settle` answers, on the executor's thread."""
 
     def __init__(self, node: Any, live: Callable[[], Live | None]) -> None:
-        self._node, self._live = node, live
+        self._node = node
+        self._live = live
         self._open: list[_Open] = []
         self._wake = node.create_guard_condition(self.settle)
         group = ReentrantCallbackGroup()  # so that a waiting request blocks nothing
@@ -71,11 +72,13 @@ class Requests:
 
     async def _answer(self, request: Any, goal: Any) -> Any:
         # rclpy keeps a goal's request for as long as its result, and an image is large.
-        image, request.image = request.image, make("sensor_msgs/Image")
+        image = request.image
+        request.image = make("sensor_msgs/Image")
         try:
             frame, scene = await self._begin(request, image, goal)
         except InputError as error:
-            frame, scene = Frame(None), _refusal(str(error))
+            frame = Frame(None)
+            scene = _refusal(str(error))
         return scene_message(make, frame, scene, raw=request.raw_answers)
 
     def _begin(self, request: Any, image: Any, goal: Any) -> Any:

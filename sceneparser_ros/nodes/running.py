@@ -69,9 +69,11 @@ def run_node(make: Callable[[], Any], start: Callable[[Any], None] | None = None
     logging.getLogger("sceneparser_ros").addHandler(_ToRos())
     logging.getLogger("sceneparser_ros").setLevel(logging.INFO)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    node, executor = make(), rclpy.get_global_executor()
+    node = make()
+    executor = rclpy.get_global_executor()
     executor.add_node(node)
-    ending, leaving = Event(), Lock()
+    ending = Event()
+    leaving = Lock()
 
     def leave(status: int) -> NoReturn:
         leaving.acquire()

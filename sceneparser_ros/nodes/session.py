@@ -21,8 +21,10 @@ class Session:
     def __init__(
         self, node: Any, pipelines: Mapping[str, Pipeline], outputs: Mapping[str, Outputs]
     ) -> None:
-        self.live, self.raw_answers = Live(pipelines, self), False
-        self._node, self._outputs = node, outputs
+        self.live = Live(pipelines, self)
+        self.raw_answers = False
+        self._node = node
+        self._outputs = outputs
         self._cameras = {
             name: CameraSubscriptions(node, name, partial(self.live.receive, name))
             for name in pipelines
@@ -52,7 +54,8 @@ class Session:
 
     def _refresh(self) -> None:
         for name, subscriptions in self._cameras.items():
-            camera, wiring = self.live.cameras[name], subscriptions.refresh()
+            camera = self.live.cameras[name]
+            wiring = subscriptions.refresh()
             # tf can be a thousand messages a second, so it is taken only for 3D or for gravity.
             if wiring.depth_topic or camera.pipeline.rotate is None:
                 topics = self._tf.topics_for(

@@ -22,17 +22,21 @@ class MatchingSubscription:
     """
 
     def __init__(self, node: Any, topics: list[str], callback: Callable[[Any], None]) -> None:
-        self._node, self._topics, self._callback = node, topics, callback
+        self._node = node
+        self._topics = topics
+        self._callback = callback
         self._subscription: Any = None
         self._chosen: tuple[Any, ...] = ()
-        self.topic, self.publishers = topics[0], 0
+        self.topic = topics[0]
+        self.publishers = 0
 
     def refresh(self) -> None:
         self.publishers = 0
         for topic in self._topics:
             offers = self._node.get_publishers_info_by_topic(topic)
             if offers := [offer for offer in offers if offer.topic_type in _KINDS]:
-                self.topic, self.publishers = topic, len(offers)
+                self.topic = topic
+                self.publishers = len(offers)
                 self._suit(offers)
                 return
 
@@ -57,7 +61,8 @@ class MatchingSubscription:
         )
 
     def _suit(self, offers: list[Any]) -> None:
-        kind, profiles = offers[0].topic_type.replace("/msg", ""), [o.qos_profile for o in offers]
+        kind = offers[0].topic_type.replace("/msg", "")
+        profiles = [o.qos_profile for o in offers]
         reliable = all(p.reliability == ReliabilityPolicy.RELIABLE for p in profiles)
         kept = all(p.durability == DurabilityPolicy.TRANSIENT_LOCAL for p in profiles)
         # A calibration may be published only once. An old image is of no use.
@@ -76,7 +81,8 @@ class CameraSubscriptions:
             # As image_transport has it, a calibration lies beside its image.
             return [f"{base_topic(beside).rpartition('/')[0]}/camera_info", topic]
 
-        image, depth = topics("image"), topics("depth")
+        image = topics("image")
+        depth = topics("depth")
         info = topics("camera_info", image[0])
         depth_info = [t for t in topics("depth_camera_info", depth[0]) if t not in info]
         wanted: dict[Role, list[str]] = {"image": image, "depth": depth, "camera_info": info}
@@ -91,7 +97,8 @@ class CameraSubscriptions:
     def refresh(self) -> Wiring:
         for subscription in self.by_role.values():
             subscription.refresh()
-        depth, info = self.by_role["depth"], self.by_role.get("depth_camera_info")
+        depth = self.by_role["depth"]
+        info = self.by_role.get("depth_camera_info")
         return Wiring(
             self.by_role["image"].topic,
             depth.topic if depth.publishers else "",

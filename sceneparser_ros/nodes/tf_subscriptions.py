@@ -17,7 +17,8 @@ _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 class TfSubscriptions:
     def __init__(self, node: Any, changed: Callable[[], None]) -> None:
-        self._node, self._changed = node, changed
+        self._node = node
+        self._changed = changed
         self._trees: dict[tuple[str, ...], TfBuffer] = {}
         self._subscriptions: list[Any] = []
 

@@ -23,7 +23,8 @@ class Health:
         self._lock = Lock()
 
     def saw_image(self) -> None:
-        self.received, self.heard = self.received + 1, time.monotonic()
+        self.received = self.received + 1
+        self.heard = time.monotonic()
 
     def saw_scene(self, scene: Scene) -> None:
         self.failing = scene.status == "failed"
@@ -35,7 +36,8 @@ class Health:
 
     def is_news(self, fault: str) -> bool:
         """Whether this kind of fault has not been reported lately. Its numbers may differ."""
-        kind, now = re.sub(r"\d+", "", fault), time.monotonic()
+        kind = re.sub(r"\d+", "", fault)
+        now = time.monotonic()
         with self._lock:
             self._said = {other: when for other, when in self._said.items() if now - when < WINDOW}
             news = kind not in self._said

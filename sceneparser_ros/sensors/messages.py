@@ -82,7 +82,9 @@ def is_depth(message: Any, topic: str) -> bool:
 def _samples(message: Any, kind: str, channels: int) -> np.ndarray:
     """[height, width, channels] in this machine's byte order, without row padding."""
     dtype = np.dtype(kind).newbyteorder(">" if message.is_bigendian else "<")
-    height, width, step = message.height, message.width, message.step
+    height = message.height
+    width = message.width
+    step = message.step
     row = width * channels * dtype.itemsize
     if not height or not width:
         raise InputError(f"the image is {width}x{height}")
@@ -118,7 +120,8 @@ def decode_colour(message: Any) -> Rgb:
 def _decompress(message: Any) -> Rgb:
     """The format is like `rgb8; jpeg compressed bgr8`, and ends with what OpenCV was given."""
     rgb = decode_image(io.BytesIO(message.data), upright=False)  # as its calibration has it
-    encoding, given = _encoding(message), message.format.lower().partition(" compressed ")[2]
+    encoding = _encoding(message)
+    given = message.format.lower().partition(" compressed ")[2]
     if given.startswith("rgb"):  # which OpenCV took for bgr
         return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_BGR2RGB))
     if encoding.startswith("bayer") and encoding in _COLOUR and not given.startswith(_DEVELOPED):
@@ -157,7 +160,8 @@ def aligned_depth(
 
 
 def _unpack(message: Any, kind: str) -> np.ndarray:
-    form, data = message.format.lower(), bytes(message.data)
+    form = message.format.lower()
+    data = bytes(message.data)
     # Old versions of compressed_depth_image_transport name only the encoding.
     has_header = "compresseddepth" in form or data.startswith(b"\x89PNG", _DEPTH_HEADER.size)
     if "rvl" in form or not (has_header or (kind == "u2" and "png" in form)):

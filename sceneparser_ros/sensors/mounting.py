@@ -14,7 +14,8 @@ from sceneparser_ros.sensors.tf_buffer import TfBuffer
 # REP 103: optical axes (right, down, forward), as columns in a body's (forward, left, up).
 _OPTICAL_AXES = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 _ALIGNED = 1 + 2 * math.cos(math.radians(10))  # the trace of a rotation by that angle
-_SAME_PLACE, _SAME_HOUSING = 0.002, 0.2  # metres
+_SAME_PLACE = 0.002  # metres
+_SAME_HOUSING = 0.2  # metres
 _LOOKING_UP = math.sin(math.radians(25))
 
 

@@ -31,7 +31,8 @@ _TF = "tf2_msgs/msg/TFMessage", "tf/msg/tfMessage"
 
 class Recording:
     def __init__(self, path: Path, selection: Selection, tf_namespace: str = "") -> None:
-        self.path, self._selection = path, selection
+        self.path = path
+        self._selection = selection
         self.bag = bag = Bag(path)
         firsts = {topic: bag.first(topic) for topic in bag.of_kind(*_IMAGES)}
         depths = [topic for topic, message in firsts.items() if is_depth(message, topic)]
@@ -65,7 +66,8 @@ class Recording:
         """The camera's messages with their seconds into the bag. tf goes into `transforms`."""
         tf = self.wiring.tf_topics
         self._preload_static_tf(transforms)
-        selection, images = self._selection, 0
+        selection = self._selection
+        images = 0
         for topic, time_ns, message in self.bag.read([*self.roles, *tf]):
             now = (time_ns - self.bag.start_ns) / 1e9
             if now > selection.end + 1:  # the last images' depth and tf come a little later

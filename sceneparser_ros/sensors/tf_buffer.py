@@ -42,9 +42,12 @@ class TfBuffer:
         """A `tf2_msgs/TFMessage`."""
         self.kinds.add(static)
         for stamped in message.transforms:
-            child, parent = stamped.child_frame_id.lstrip("/"), frame_of(stamped)
-            t, q = stamped.transform.translation, stamped.transform.rotation
-            pose, stamp = (t.x, t.y, t.z, q.x, q.y, q.z, q.w), stamp_of(stamped)
+            child = stamped.child_frame_id.lstrip("/")
+            parent = frame_of(stamped)
+            t = stamped.transform.translation
+            q = stamped.transform.rotation
+            pose = (t.x, t.y, t.z, q.x, q.y, q.z, q.w)
+            stamp = stamp_of(stamped)
             if not (abs(sum(n * n for n in pose[3:]) - 1) < 0.02 and abs(sum(pose[:3])) < 1e12):
                 continue  # not a pose; tf2 drops these too
             link = self._links.get(child)
@@ -53,7 +56,8 @@ class TfBuffer:
                 link = self._links[child] = _Link(parent, static)
             index = bisect_left(link.stamps, stamp)
             end = index + (link.stamps[index : index + 1] == [stamp])
-            link.stamps[index:end], link.poses[index:end] = [stamp], [pose]
+            link.stamps[index:end] = [stamp]
+            link.poses[index:end] = [pose]
             old = bisect_left(link.stamps, stamp - KEEP_NS)
             del link.stamps[:old], link.poses[:old]
 
@@ -95,7 +99,8 @@ class TfBuffer:
         return self._compose(target, source, next_pose)
 
     def _compose(self, target: str, source: str, pose_of: Callable[[str], Floats]) -> Floats:
-        up, down = self.ancestry(source), self.ancestry(target)
+        up = self.ancestry(source)
+        down = self.ancestry(target)
         shared = next((frame for frame in up if frame in down), None)
         if shared is None:
             raise InputError(f"tf does not connect {source!r} to {target!r}")

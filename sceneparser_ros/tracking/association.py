@@ -12,15 +12,17 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.transform import Rotation
 
 from sceneparser_ros.core.arrays import Floats
+from sceneparser_ros.core.boxes import areas, ious
 from sceneparser_ros.core.hierarchy import Affordance, Box, Object
 from sceneparser_ros.core.synonyms import related
 from sceneparser_ros.geometry.transforms import apply
 from sceneparser_ros.tracking.appearance import look_alike
 
 # An id is given up only when its object has been missing for both this long and this many parses.
-KEEP_NS, KEEP_PARSES = 3 * 10**9, 3
+KEEP_NS = 3 * 10**9
+KEEP_PARSES = 3
 _NEAR = 0.05  # metres, at least, within which two sightings are one object
-_RENAMED = 0.7  # overlap
+_RENAMED = 0.7  # IoU
 # A plan can outlive the process that made it, so each process counts from a place of its own,
 # and all its cameras share the count. Half of a uint32 is left for counting.
 _UNIQUE_IDS = count((1 + secrets.randbelow(2**31 // 10_000 - 1)) * 10_000 + 1)
@@ -47,11 +49,13 @@ class _Track:
         if affordance.orientation is None:
             return
         axis = Rotation.from_quat(affordance.orientation).as_matrix()[:, 0]
-        axis = axis if to_fixed is None else to_fixed[:3, :3] @ axis
+        if to_fixed is not None:
+            axis = to_fixed[:3, :3] @ axis
         key = part, affordance.action
         if axis @ self.axes.get(key, axis) < 0:
             x, y, z, w = affordance.orientation  # half a turn about its own z
-            affordance.orientation, axis = (y, -x, w, -z), -axis
+            affordance.orientation = (y, -x, w, -z)
+            axis = -axis
         self.axes[key] = axis
 
 
@@ -73,19 +77,17 @@ class Association:
             if track.misses >= KEEP_PARSES and stamp_ns - track.seen_ns > KEEP_NS:
                 del self.tracks[number]
             track.misses += 1
-        anchors = [
-            apply(to_fixed, np.array(item.box3d.center))
-            if item.box3d and to_fixed is not None
-            else None
-            for item in objects
-        ]
+        anchors = [_anchor(item, to_fixed) for item in objects]
         matched = self._match(objects, colours, anchors, places) if objects and self.tracks else {}
         for row, item in enumerate(objects):
             item.id = matched.get(row) or next(self._ids)
             track = self.tracks.setdefault(item.id, _Track(item.name, colours[row]))
-            track.name, track.colours = item.name, colours[row]
-            track.seen_ns, track.misses = stamp_ns, 0
-            track.anchor = track.anchor if anchors[row] is None else anchors[row]
+            track.name = item.name
+            track.colours = colours[row]
+            track.seen_ns = stamp_ns
+            track.misses = 0
+            if anchors[row] is not None:
+                track.anchor = anchors[row]
         self.steady(objects, to_fixed)
 
     def twins(self) -> set[int]:
@@ -106,7 +108,8 @@ class Association:
         places: dict[int, Place],
     ) -> dict[int, int]:
         """Row -> id, by the Hungarian method. The ids that are in doubt are given up."""
-        known, tracks = list(self.tracks), list(self.tracks.values())
+        known = list(self.tracks)
+        tracks = list(self.tracks.values())
         believed = [places.get(number) for number in known]
         alike = look_alike(np.array(colours), np.array([track.colours for track in tracks]))
         costs = np.where(alike, _costs(objects, anchors, tracks, believed), 1)
@@ -136,6 +139,13 @@ class Association:
                         track.steady(part.part_name, affordance, to_fixed)
 
 
+def _anchor(item: Object, to_fixed: Floats | None) -> Floats | None:
+    """Its centre in the fixed frame."""
+    if item.box3d is None or to_fixed is None:
+        return None
+    return apply(to_fixed, np.array(item.box3d.center))
+
+
 def _costs(
     objects: list[Object],
     anchors: list[Floats | None],
@@ -143,26 +153,31 @@ def _costs(
     places: list[Place | None],
 ) -> Floats:
     """[objects, tracks]: under 1 where the two could be one object. NaN stands for unknown."""
-    boxes = _rows([item.bbox for item in objects], 4)[:, None]
-    believed = _rows([place and place.box for place in places], 4)
+    boxes = _rows([item.bbox for item in objects], 4)[:, None]  # [objects, 1, 4]
+    believed = _rows([place and place.box for place in places], 4)  # [tracks, 4]
     followed = np.array([bool(place and place.followed) for place in places], bool)
-    side, its_side = np.sqrt(_areas(boxes)).clip(1e-9), np.sqrt(_areas(believed)).clip(1e-9)
-    shift = ((boxes - believed)[..., :2] + (boxes - believed)[..., 2:]) / 2
-    in_image = np.linalg.norm(shift, axis=2) / np.maximum(side, its_side)
-    in_image += abs(np.log(side / its_side)) / 2
+
+    # In the image: the shift of the centre in box sides, and the change of scale.
+    side = np.sqrt(areas(boxes)).clip(1e-9)
+    track_side = np.sqrt(areas(believed)).clip(1e-9)
+    difference = boxes - believed
+    shift = (difference[..., :2] + difference[..., 2:]) / 2
+    in_image = np.linalg.norm(shift, axis=2) / np.maximum(side, track_side)
+    in_image += abs(np.log(side / track_side)) / 2
+
+    # In the fixed frame: the distance in object sizes.
     apart = _rows(anchors, 3)[:, None] - _rows([track.anchor for track in tracks], 3)
     sizes = _rows([item.box3d and item.box3d.size for item in objects], 3).max(1).clip(_NEAR)
     in_space = np.linalg.norm(apart, axis=2) / sizes[:, None]
+
     # Flow knows where an object has moved to. Once that is lost, the camera may have moved too.
     costs = np.where(followed | np.isnan(in_space), np.fmin(in_image, in_space + 0.25), in_space)
-    shared = _areas(
-        np.dstack([np.maximum(boxes, believed)[..., :2], np.minimum(boxes, believed)[..., 2:]])
-    )
     # The same thing, which the parser now calls otherwise.
-    renamed = followed & (shared > _RENAMED * (_areas(boxes) + _areas(believed) - shared))
-    names = np.array([o.name for o in objects], str), np.array([t.name for t in tracks], str)
-    same = names[0][:, None] == names[1]
-    return np.asarray(np.fmin(np.where(same, costs, np.where(renamed, 0.9, 1)), 1))
+    renamed = followed & (ious(boxes, believed) > _RENAMED)
+    names = np.array([item.name for item in objects], str)
+    same_name = names[:, None] == np.array([track.name for track in tracks], str)
+    costs = np.where(same_name, costs, np.where(renamed, 0.9, 1))
+    return np.asarray(np.fmin(costs, 1))
 
 
 def _akin(names: list[str], others: list[str]) -> NDArray[np.bool_]:
@@ -176,7 +191,3 @@ def _akin(names: list[str], others: list[str]) -> NDArray[np.bool_]:
 def _rows(values: Sequence[Any], width: int) -> Floats:
     rows = [[np.nan] * width if value is None else value for value in values]
     return np.array(rows, float).reshape(-1, width)
-
-
-def _areas(boxes: Floats) -> Floats:
-    return np.asarray((boxes[..., 2:] - boxes[..., :2]).clip(0).prod(-1))

@@ -42,7 +42,8 @@ class Followed:
     def box(self, box: Box) -> Box:
         """Around its moved outline, since a turned box's own corners say little of the shape."""
         outline = self.outlines[box] @ self.motion[:, :2].T + self.motion[:, 2]
-        (x1, y1), (x2, y2) = outline.min(axis=0).tolist(), outline.max(axis=0).tolist()
+        x1, y1 = outline.min(axis=0).tolist()
+        x2, y2 = outline.max(axis=0).tolist()
         return x1, y1, x2, y2
 
     def moved(self, small: Rgb, size: Size) -> tuple[Object, list[str]]:
@@ -78,7 +79,8 @@ def start_following(
     objects: list[Object], small: Rgb, size: Size, depth: Depth | None
 ) -> list[Followed]:
     """Those of the objects that have corners to follow."""
-    scale, followed = np.divide(small.shape[1::-1] * 2, size * 2), []
+    scale = np.divide(small.shape[1::-1] * 2, size * 2)
+    followed = []
     for item in objects:
         x1, y1, x2, y2 = (item.bbox * scale + np.array([-3, -3, 4, 4])).clip(0).astype(int)
         patch = small[y1:y2, x1:x2]
@@ -122,12 +124,15 @@ def advance(followed: list[Followed], before: Rgb, after: Rgb, size: Size) -> li
     if not followed:
         return []
     found, errors = flow(before, after, np.concatenate([item.corners.now for item in followed]))
-    scale, kept, end = size[0] / before.shape[1], [], 0
+    scale = size[0] / before.shape[1]
+    kept = []
+    end = 0
     for item in followed:
         own = slice(end, end := end + len(item.corners.now))
         if not item.corners.move(found[own], errors[own]):
             continue
-        turn, shift = item.corners.motion[:, :2], item.corners.motion[:, 2]
+        turn = item.corners.motion[:, :2]
+        shift = item.corners.motion[:, 2]
         item.motion = np.column_stack([turn, (shift + 0.5 - turn.sum(axis=1) / 2) * scale])
         box = item.box(item.parsed.item.bbox)
         if intersection(box, (0, 0, *size)) > _IN_VIEW * area(box):

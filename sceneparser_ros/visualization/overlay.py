@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from sceneparser_ros.core.arrays import Rgb
-from sceneparser_ros.core.boxes import area
+from sceneparser_ros.core.boxes import area, intersections
 from sceneparser_ros.core.hierarchy import Box, Object, Part, Point, Scene
 
 Colour = tuple[int, int, int]
@@ -81,7 +81,7 @@ class Canvas:
         self._draw = ImageDraw.Draw(self.image, "RGBA")
         self._font = _font(round(13 * self.unit))
         self._line = round(self.unit)
-        self._taken = np.zeros((4, 0))  # the boxes of dots and labels, a column each
+        self._taken = np.zeros((0, 4))  # the boxes of dots and labels
 
     def box(self, box: Box, colour: Colour, *, thick: bool) -> None:
         if thick:
@@ -90,7 +90,8 @@ class Canvas:
         self._draw.rectangle(box, fill, colour, (3 if thick else 1) * self._line)
 
     def dot(self, point: Point, colour: Colour) -> None:
-        (x, y), radius = point, 5 * self.unit
+        x, y = point
+        radius = 5 * self.unit
         bounds = (x - radius, y - radius, x + radius, y + radius)
         self._draw.ellipse(bounds, colour, _INK, 2 * self._line)
         self._take(bounds)
@@ -102,7 +103,8 @@ class Canvas:
         self._write(text, self._place(corners, width, height), colour, _INK)
 
     def callout(self, text: str, point: Point, colour: Colour) -> None:
-        (x, y), (width, height) = point, self._measure(text)
+        x, y = point
+        width, height = self._measure(text)
         gap = 12 * self.unit
         corners = [
             (left, y - height / 2 + rows * height)
@@ -120,19 +122,18 @@ class Canvas:
     def _place(self, corners: Sequence[Point], width: float, height: float) -> Box:
         """The first of the places that hides least of what is already drawn."""
         room = self.image.width - width, self.image.height - height
-        left, top = np.minimum(corners, room).clip(0).T[..., None]  # each [places, 1]
-        x1, y1, x2, y2 = self._taken
-        near = (x2 > left.min()) & (x1 < left.max() + width)
-        x1, y1, x2, y2 = self._taken[:, near & (y2 > top.min()) & (y1 < top.max() + height)]
-        wide = (np.minimum(left + width, x2) - np.maximum(left, x1)).clip(0)
-        high = (np.minimum(top + height, y2) - np.maximum(top, y1)).clip(0)
-        best = (wide * high).sum(axis=1).argmin()
-        x, y = left.item(best), top.item(best)
-        self._take(place := (x, y, x + width, y + height))
+        top_lefts = np.minimum(corners, room).clip(0)  # [places, 2]
+        places = np.hstack([top_lefts, np.add(top_lefts, (width, height))])
+        # A crowded scene has thousands of labels, of which few are near.
+        around = np.concatenate([places[:, :2].min(axis=0), places[:, 2:].max(axis=0)])
+        near = self._taken[intersections(self._taken, around) > 0]
+        hidden = intersections(places[:, None], near).sum(axis=1)
+        x1, y1, x2, y2 = places[hidden.argmin()].tolist()
+        self._take(place := (x1, y1, x2, y2))
         return place
 
     def _take(self, box: Box) -> None:
-        self._taken = np.column_stack([self._taken, box])
+        self._taken = np.vstack([self._taken, box])
 
     def _write(self, text: str, place: Box, paper: tuple[int, ...], ink: Colour) -> None:
         self._draw.rectangle(place, paper)
