@@ -115,13 +115,16 @@ class _Lifter:
     def _contacts(
         self, item: Object, depth: DepthMap, pixels: Mapping[int, Point]
     ) -> list[tuple[Affordance, Contact]]:
-        """Fills in the boxes, and finds a pose for each affordance that has no `no_3d` yet."""
+        """Fills in the boxes, and finds a pose for each affordance that has no `no_3d` yet.
+
+        `pixels` has a followed object's contacts, whose parse has ruled out glass already.
+        """
         window = depth.window(item.bbox)
         whole = segment(window)
         if whole is None:
             _explain(_affordances(item), _NOT_ON_OBJECT)
             return []
-        if is_seen_through(item, window, whole):
+        if not pixels and is_seen_through(item, window, whole):
             _explain(_affordances(item), _SEEN_THROUGH)
             return []
         points = window.points[whole.mask]

@@ -15,7 +15,12 @@ from sceneparser_ros.nodes import parameters
 from sceneparser_ros.nodes.outputs import Outputs
 from sceneparser_ros.nodes.parameters import DynamicParams, NodeConfig
 from sceneparser_ros.nodes.requests import Requests
-from sceneparser_ros.nodes.running import exempt_from_collection, run_node, steady_timer
+from sceneparser_ros.nodes.running import (
+    exempt_from_collection,
+    halt_if_ending,
+    run_node,
+    steady_timer,
+)
 from sceneparser_ros.nodes.session import Session
 from sceneparser_ros.parsers.base import Parser
 from sceneparser_ros.parsers.loading import load
@@ -51,6 +56,7 @@ class ParserNode(LifecycleNode):
                 raise InputError("detections needs the ROS package vision_msgs")
             targets = parameters.read(self, DynamicParams).targets
             parser = load(setup.model, **parameters.read(self, ModelConfig).model_dump())
+            halt_if_ending()
             parser.check_targets(targets)
             cameras = setup.cameras or [""]
             self._pipelines = {name: self._pipeline(name, parser, options) for name in cameras}

@@ -20,6 +20,7 @@ from sceneparser_ros.core.errors import SceneParserError
 from sceneparser_ros.sensors.stamps import LEAP_SECONDS
 
 _PATIENCE = 1.0  # seconds that the main thread gets to end; loading a model cannot be interrupted
+_ending = Event()
 
 
 class _ToRos(logging.Handler):
@@ -64,6 +65,13 @@ def exempt_from_collection() -> None:
     gc.freeze()
 
 
+def halt_if_ending() -> None:
+    """Call it after loading a model. If a signal came meanwhile, another thread is about to destroy
+    the node, and would leave its shared memory behind if this one went on to use it."""
+    if _ending.is_set():
+        Event().wait()
+
+
 def run_node(make: Callable[[], Any], start: Callable[[Any], None] | None = None) -> NoReturn:
     """Spin the node until SIGINT or SIGTERM."""
     logging.getLogger("sceneparser_ros").addHandler(_ToRos())
@@ -72,7 +80,6 @@ def run_node(make: Callable[[], Any], start: Callable[[Any], None] | None = None
     node = make()
     executor = rclpy.get_global_executor()
     executor.add_node(node)
-    ending = Event()
     leaving = Lock()
 
     def leave(status: int) -> NoReturn:
@@ -86,7 +93,7 @@ def run_node(make: Callable[[], Any], start: Callable[[Any], None] | None = None
             os._exit(status)
 
     def end(*_: object) -> None:
-        ending.set()
+        _ending.set()
         Timer(_PATIENCE, leave, [0]).start()
         Timer(2 * _PATIENCE, os._exit, [0]).start()
 
@@ -95,10 +102,10 @@ def run_node(make: Callable[[], Any], start: Callable[[Any], None] | None = None
     try:
         if start:
             start(node)
-        while not ending.is_set():
+        while not _ending.is_set():
             executor.spin_once(timeout_sec=0.2)  # Python sees signals only between waits
     except Exception as error:
-        if not ending.is_set():
+        if not _ending.is_set():
             known = isinstance(error, SceneParserError)
             get_logger("sceneparser").fatal(str(error) if known else traceback.format_exc())
             leave(1)
