@@ -6,7 +6,7 @@ from sceneparser_ros.models.networks.detr import DETR
 from sceneparser_ros.models.networks.dino import DINO
 from sceneparser_ros.models.networks.minilm import MINILM
 from sceneparser_ros.models.networks.siglip import SIGLIP
-from sceneparser_training.outlines import SAM2
+from sceneparser_ros.models.sam2 import SAM2
 
 for source in (DETR, DINO, MINILM, SIGLIP, SAM2, (SMOLVLM,)):
     fetch(*source)

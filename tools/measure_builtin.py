@@ -37,8 +37,8 @@ from sceneparser_ros import InputError, Object, Parser
 from sceneparser_ros.core.boxes import intersection, iou
 from sceneparser_ros.core.config import ModelConfig
 from sceneparser_ros.core.synonyms import object_name, related
+from sceneparser_ros.models.coco import COCO
 from sceneparser_ros.parsers import verification
-from sceneparser_ros.parsers.builtin.coco import COCO
 from sceneparser_ros.sensors.images import read_image
 from sceneparser_training.cli import main as train
 
@@ -189,7 +189,7 @@ def speed(parser: Any) -> Any:
 def check(parser: Any) -> Any:
     """True boxes with their own names, and with a name that nothing in the photograph has."""
     judge, rng, results, kept = (
-        verification.NameCheck(parser.networks.namer, parser.knowledge),
+        verification.NameCheck(parser.networks.embedder, parser.taught.classifier),
         random.Random(0),
         {},
         {},
@@ -206,9 +206,12 @@ def check(parser: Any) -> Any:
                 (n, o.object_bbox) for o in truth.objects for n in (o.phrase, rng.choice(wrong))
             ]
             kept[name] += judge(Image.fromarray(read_image(path)), claims)
-    for name, chances in (kept | {"pooled": kept["coco"] + kept["doors"]}).items():
+    for name, probabilities in (kept | {"pooled": kept["coco"] + kept["doors"]}).items():
         true, false = (
-            (np.reshape(chances, (-1, 2)) >= verification.LEAST_CHANCE).mean(0).round(3).tolist()
+            (np.reshape(probabilities, (-1, 2)) >= verification.LEAST_PROBABILITY)
+            .mean(0)
+            .round(3)
+            .tolist()
         )
         results[name] = {"kept": true, "rejected": round(1 - false, 3)}
     image, start = Image.fromarray(read_image(path)), time.perf_counter()

@@ -16,10 +16,11 @@ from PIL import Image
 
 from sceneparser_ros.core.synonyms import matching_objects
 from sceneparser_ros.parsers.builtin.crowds import crowded_names
-from sceneparser_ros.parsers.builtin.detect import find
-from sceneparser_ros.parsers.builtin.knowledge import Knowledge
+from sceneparser_ros.parsers.builtin.detect import detect_objects
 from sceneparser_ros.parsers.builtin.manifest import SHIPPED
-from sceneparser_ros.parsers.builtin.view import Networks, View
+from sceneparser_ros.parsers.builtin.networks import Networks
+from sceneparser_ros.parsers.builtin.taught_model import TaughtModel
+from sceneparser_ros.parsers.builtin.view import View
 from sceneparser_ros.sensors.images import read_image
 
 
@@ -33,31 +34,31 @@ def labelled_names(data: Path, vocabulary: Collection[str]) -> dict[Path, set[st
     return names
 
 
-def crowds_in(known: Knowledge, view: View, targets: Collection[str]) -> dict[str, list[str]]:
+def crowds_in(taught: TaughtModel, view: View, targets: Collection[str]) -> dict[str, list[str]]:
     """The crowded names for each question that has any."""
     crowds = {}
     for wanted in [[], *([target] for target in sorted(targets))]:
-        if names := crowded_names(known, view, find(known, view, wanted), wanted):
+        if names := crowded_names(taught, view, detect_objects(taught, view, wanted), wanted):
             crowds["".join(wanted) or "whole scene"] = sorted(names)
     return crowds
 
 
 @torch.no_grad()
-def measure(data: Path, known: Knowledge, view_of: Callable[[Path], View]) -> None:
-    names = labelled_names(data, known.manifest.vocabulary())
+def measure(data: Path, taught: TaughtModel, view_of: Callable[[Path], View]) -> None:
+    names = labelled_names(data, taught.manifest.vocabulary())
     paths = sorted(data.rglob("*.jpg"))
     flagged = 0
     for path in paths:
-        if crowds := crowds_in(known, view_of(path), names[path]):
+        if crowds := crowds_in(taught, view_of(path), names[path]):
             flagged += 1
             print(path.relative_to(data), crowds, flush=True)
     print(f"{flagged} of {len(paths)} flagged")
 
 
 if __name__ == "__main__":
-    networks = Networks(torch.device("cpu"))
+    networks = Networks.load(torch.device("cpu"))
     measure(
         Path(sys.argv[1]),
-        Knowledge.load(SHIPPED),
+        TaughtModel.load(SHIPPED),
         lambda path: View(networks, Image.fromarray(read_image(path))),
     )

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sceneparser_ros.core.arrays import Floats
+from sceneparser_ros.core.arrays import Floats, Size
 
 
 def area(box: Sequence[float]) -> float:
@@ -22,6 +22,21 @@ def centre(box: Sequence[float]) -> tuple[float, float]:
 
 def contains(box: Sequence[float], point: Sequence[float]) -> bool:
     return box[0] <= point[0] <= box[2] and box[1] <= point[1] <= box[3]
+
+
+def with_margin(
+    box: Sequence[float], share: float, size: Size
+) -> tuple[float, float, float, float]:
+    """Grown on every side by a share of its longer side, as far as the image allows."""
+    x1, y1, x2, y2 = box
+    margin = share * max(x2 - x1, y2 - y1)
+    width, height = size
+    return (
+        max(x1 - margin, 0),
+        max(y1 - margin, 0),
+        min(x2 + margin, width),
+        min(y2 + margin, height),
+    )
 
 
 def intersection(a: Sequence[float], b: Sequence[float]) -> float:

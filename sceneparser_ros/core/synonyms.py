@@ -33,6 +33,9 @@ ACTIONS = {
     "point": ("cursor control",),
     "lean": ("assist",),
 }
+# A name -> what such an object is also called if it is wider than tall. The doors' labels count a
+# drawer as a cabinet door.
+WIDE_NAMES = {"cabinet door": "drawer"}
 
 _OBJECT_OF = {word: name for name, words in OBJECTS.items() for word in words}
 _ACTION_OF = {word: name for name, words in ACTIONS.items() for word in words}
@@ -69,9 +72,19 @@ def related(a: str, b: str) -> bool:
     return not _words(a).isdisjoint(_words(b))
 
 
+def wide_name(name: str, box: Sequence[float]) -> str | None:
+    """The further name that its shape gives an object, if any."""
+    is_wide = box[2] - box[0] > box[3] - box[1]
+    return WIDE_NAMES.get(name) if is_wide else None
+
+
+def with_wide_names(names: Collection[str]) -> set[str]:
+    """The names, and those that their objects' shapes can give them."""
+    return {*names, *(WIDE_NAMES[name] for name in names if name in WIDE_NAMES)}
+
+
 def is_drawer(name: str, box: Sequence[float]) -> bool:
-    """The doors' labels count a drawer as a cabinet door. It is one that is wider than tall."""
-    return name == "cabinet door" and box[2] - box[0] > box[3] - box[1]
+    return wide_name(name, box) == "drawer"
 
 
 def matching_objects(word: str, names: Collection[str]) -> list[str]:

@@ -1,1 +1,4 @@
-"""Networks, behind small interfaces."""
+"""Detectors, segmenters and embedders, behind the small interfaces in `interfaces.py`.
+
+`grounding_dino`, `sam2`, `sam3` and `pretrained` import transformers, so parsing never uses them.
+"""

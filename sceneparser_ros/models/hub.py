@@ -10,8 +10,22 @@ from sceneparser_ros.core.files import read_json
 
 log = logging.getLogger(__name__)
 
+# What a folder that `teach` wrote holds, in place of config.json and model.safetensors.
+TAUGHT_MANIFEST = "heads.json"
+TAUGHT_WEIGHTS = "heads.safetensors"
+
 _DATA_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]  # never code or pickles
 _SUBFOLDERS = ["*/*"]  # training checkpoints and other exports
+
+
+def model_folder(name: str) -> Path:
+    """A local folder, or else a hub model's."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return folder
+    if folder.exists() or name.count("/") != 1 or name[0] in "./~":
+        raise ModelError(f"{name}: not `builtin`, a folder or a hub name such as owner/model")
+    return fetch(name)
 
 
 def fetch(name: str, revision: str | None = None) -> Path:
@@ -32,8 +46,9 @@ def fetch(name: str, revision: str | None = None) -> Path:
         # The hub's client cannot tell that what another program cached, such as the
         # configuration alone, is not all.
         folder = snapshot(cached=True)
-        taught = not (folder / "config.json").exists() and any(folder.glob("*.safetensors"))
-        if taught or all((folder / file).exists() for file in weight_files(folder)):
+        taught = (folder / TAUGHT_MANIFEST).exists()
+        needed = [TAUGHT_WEIGHTS] if taught else weight_files(folder)
+        if all((folder / file).exists() for file in needed):
             return folder
     log.info("fetching %s", name)
     try:
@@ -46,11 +61,9 @@ def fetch(name: str, revision: str | None = None) -> Path:
 def weight_files(folder: Path) -> list[str]:
     """As in transformers, one whole file comes before an index, which may be left from earlier."""
     whole = "model.safetensors"
-    index = (
-        {}
-        if (folder / whole).exists()
-        else read_json(folder / f"{whole}.index.json", required=False)
-    )
+    if (folder / whole).exists():
+        return [whole]
+    index = read_json(folder / f"{whole}.index.json", required=False)
     return sorted(set(index.get("weight_map", {}).values())) or [whole]
 
 

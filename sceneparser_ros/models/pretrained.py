@@ -25,6 +25,10 @@ def load_pretrained(kind: Any, source: Source | Path, device: torch.device, **op
     return model.to(device)
 
 
+def load_tokenizer(folder: Path) -> Any:
+    return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
 def tuned(model: Any, dtype: torch.dtype) -> Any:
     """The model with our kernels, for inference only. Its inputs must be of `dtype` too."""
     keep_freed_memory(model.to(dtype).device)

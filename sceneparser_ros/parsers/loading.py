@@ -2,10 +2,9 @@
 
 import logging
 from os import PathLike
-from pathlib import Path
 
 from sceneparser_ros.core.config import ModelConfig
-from sceneparser_ros.core.errors import ModelError
+from sceneparser_ros.models.hub import model_folder
 from sceneparser_ros.parsers.base import Parser
 
 log = logging.getLogger(__name__)
@@ -46,9 +45,10 @@ def _load(model: str | PathLike[str] | None, chosen: ModelConfig) -> Parser:
     log.info("model %s on %s%s", name, device, "" if model else " (the default here)")
     folder = SHIPPED if name == BUILTIN else model_folder(name)
     if (folder / MANIFEST).exists():
+        from sceneparser_ros.parsers.builtin.networks import Networks
         from sceneparser_ros.parsers.builtin.parser import BuiltinParser
 
-        builtin = BuiltinParser(name, folder, device, chosen)
+        builtin = BuiltinParser(name, Networks.load(device, chosen.dtype), folder)
         return _aided(builtin, chosen, invents=False, needs_names=False)
 
     from sceneparser_ros.parsers.vlm.parser import VlmParser
@@ -76,15 +76,3 @@ def _aided(parser: Parser, settings: ModelConfig, *, invents: bool, needs_names:
 
 def is_url(model: object) -> bool:
     return str(model).lower().startswith(("http://", "https://"))
-
-
-def model_folder(name: str) -> Path:
-    """A local folder, or else a hub model's."""
-    from sceneparser_ros.models.hub import fetch
-
-    folder = Path(name).expanduser()
-    if folder.is_dir():
-        return folder
-    if folder.exists() or name.count("/") != 1 or name[0] in "./~":
-        raise ModelError(f"{name}: not `builtin`, a folder or a hub name such as owner/model")
-    return fetch(name)

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.core.synonyms import matching_objects, plain
-from sceneparser_ros.parsers.builtin.knowledge import Knowledge
-from sceneparser_ros.parsers.builtin.naming import Namer, chances
+from sceneparser_ros.models.interfaces import Embedder
+from sceneparser_ros.models.siglip import ZeroShotClassifier
 
 Claim = tuple[str, Box]  # a name, and where
 
@@ -22,66 +22,70 @@ COSINE_MARGIN = 0.05
 class NameCheck:
     def __init__(
         self,
-        namer: Namer,
-        known: Knowledge,
+        embedder: Embedder,
+        everyday: ZeroShotClassifier,
         taught: Collection[str] = (),
         exemplars: Mapping[str, Tensor] | None = None,
     ) -> None:
         """`taught` are the checkpoint's own names, and `exemplars` their vectors [crops, 768]."""
-        self._namer, self._names, self._texts = namer, known.manifest.names, known.texts
-        self._text = lru_cache(maxsize=4096)(self._embed)
+        self._embedder = embedder
+        self._everyday = everyday
+        self._name_embedding = lru_cache(maxsize=4096)(self._embed_name)
         self._exemplars = dict(exemplars or {})
-        self._all_exemplars = torch.cat([known.texts[:0], *self._exemplars.values()])
+        self._all_exemplars = torch.cat([everyday.embeddings[:0], *self._exemplars.values()])
         # Taught without SigLIP at hand, and no everyday name: nothing says how these look.
         self._unseen = {
             name
             for name in map(plain, taught)
-            if name not in self._exemplars and not matching_objects(name, self._names)
+            if name not in self._exemplars and not matching_objects(name, everyday.names)
         }
-        _ = namer.vision, namer.text  # now, and not in the middle of a stream
+        embedder.preload(text=True)
 
     def __call__(self, image: Image.Image, claims: Sequence[Claim]) -> list[float]:
-        """The chance that each box holds what it is said to, and not one of the usual things."""
-        pictures = self._pictures(image, claims)
-        return [self._chance(plain(name), pictures[box]) for name, box in claims]
+        """The probability that each box holds what it is said to, and not an everyday thing."""
+        regions = self._embed_regions(image, claims)
+        return [self._probability(plain(name), regions[box]) for name, box in claims]
 
     def credible(
-        self, image: Image.Image, claims: Sequence[Claim], least_chance: float
+        self, image: Image.Image, claims: Sequence[Claim], least_probability: float
     ) -> dict[Claim, float]:
         """The claims that pass, each with a rank by which rival names for one box compare.
 
         A taught name may mean nothing to SigLIP, so looking like its exemplars is enough. That
-        also outranks any chance by the name's text.
+        also outranks any probability by the name's text.
         """
-        pictures = self._pictures(image, claims)
+        regions = self._embed_regions(image, claims)
         passed = {}
         for claim in claims:
-            name, picture = plain(claim[0]), pictures[claim[1]]
-            cosine, rival = self._cosines(name, picture)
+            name = plain(claim[0])
+            region = regions[claim[1]]
+            cosine, rival = self._cosines(name, region)
             if cosine >= max(LEAST_COSINE, rival - COSINE_MARGIN):
                 passed[claim] = 1 + cosine
                 continue
-            chance = self._chance(name, picture)
-            if chance >= least_chance or name in self._unseen:
-                passed[claim] = chance
+            probability = self._probability(name, region)
+            if probability >= least_probability or name in self._unseen:
+                passed[claim] = probability
         return passed
 
-    def _pictures(self, image: Image.Image, claims: Sequence[Claim]) -> dict[Box, Tensor]:
+    def _embed_regions(self, image: Image.Image, claims: Sequence[Claim]) -> dict[Box, Tensor]:
         boxes = list(dict.fromkeys(box for _, box in claims))
-        return dict(zip(boxes, self._namer.pictures(image, boxes), strict=True)) if boxes else {}
+        if not boxes:
+            return {}
+        return dict(zip(boxes, self._embedder.embed_regions(image, boxes), strict=True))
 
-    def _chance(self, name: str, picture: Tensor) -> float:
-        names, texts = self._names, self._texts
-        if name not in names:
-            names, texts = [*names, name], torch.cat([texts, self._text(name)])
-        return float(chances(picture, names, texts, name)[names.index(name)])
+    def _embed_name(self, name: str) -> Tensor:
+        return self._embedder.embed_names([name])
 
-    def _cosines(self, name: str, picture: Tensor) -> tuple[float, float]:
+    def _probability(self, name: str, region: Tensor) -> float:
+        classifier = self._everyday
+        if name not in classifier.names:
+            classifier = classifier.extended([name], self._name_embedding(name))
+        return classifier.probability(region, name)
+
+    def _cosines(self, name: str, region: Tensor) -> tuple[float, float]:
         """To the nearest exemplar of this name, and of any name or the background."""
         if name not in self._exemplars:
             return 0.0, 0.0
-        own = self._exemplars[name] @ picture
-        return float(own.max()), float((self._all_exemplars @ picture).max())
-
-    def _embed(self, name: str) -> Tensor:
-        return self._namer.names([name])
+        own = self._exemplars[name] @ region
+        return float(own.max()), float((self._all_exemplars @ region).max())

@@ -13,11 +13,12 @@ import torch
 from PIL import Image
 
 from sceneparser_ros.core.boxes import iou
-from sceneparser_ros.core.config import ModelConfig
 from sceneparser_ros.core.hierarchy import Answer, Object, Scene, Stats
+from sceneparser_ros.core.nms import nms
 from sceneparser_ros.core.reasons import Reason
 from sceneparser_ros.core.synonyms import matching_objects, plain
 from sceneparser_ros.models.kernels import network_dtype
+from sceneparser_ros.models.siglip import SiglipEmbedder
 from sceneparser_ros.parsers.answers import scene_from
 from sceneparser_ros.parsers.base import (
     MAX_TARGET_LENGTH,
@@ -27,18 +28,19 @@ from sceneparser_ros.parsers.base import (
     raise_if_cancelled,
 )
 from sceneparser_ros.parsers.builtin.crowds import crowded_names
-from sceneparser_ros.parsers.builtin.detect import find
-from sceneparser_ros.parsers.builtin.knowledge import Knowledge
+from sceneparser_ros.parsers.builtin.detect import detect_objects
 from sceneparser_ros.parsers.builtin.manifest import SHIPPED
-from sceneparser_ros.parsers.builtin.naming import Namer
+from sceneparser_ros.parsers.builtin.networks import Networks
 from sceneparser_ros.parsers.builtin.parser import BuiltinParser
+from sceneparser_ros.parsers.builtin.taught_model import TaughtModel
 from sceneparser_ros.parsers.builtin.view import View
 from sceneparser_ros.parsers.name_check import Claim, NameCheck
 from sceneparser_ros.parsers.repeats import SAME_IOU
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.taught import read_exemplars
 
-LEAST_CHANCE = 0.003  # among some 150 names
+LEAST_PROBABILITY = 0.003  # among some 150 names
+_BOX_SHARERS = ("door",)  # a refrigerator may share a box with its "refrigerator door"
 
 _LOST_NAMES = "the checkpoint does not record the names that it was taught; give targets"
 _NO_NAMES = (
@@ -59,18 +61,17 @@ class VerifiedParser(Parser):
         taught = config.taught_names if config else []
         self._names_are_lost = bool(config and config.names_are_lost)
         self._taught = [name for name in taught if 0 < len(name.strip()) <= MAX_TARGET_LENGTH]
-        self._builtin = (
-            BuiltinParser("builtin", SHIPPED, device, ModelConfig()) if name_scenes else None
-        )
+        self._builtin = BuiltinParser("builtin", Networks.load(device)) if name_scenes else None
         self._check = None
         if verify:
-            builtin = self._builtin
-            namer = (
-                builtin.networks.namer if builtin else Namer(device, network_dtype("auto", device))
-            )
-            known = builtin.knowledge if builtin else Knowledge.load(SHIPPED)
             exemplars = read_exemplars(checkpoint) if checkpoint else {}
-            self._check = NameCheck(namer, known, taught, exemplars)
+            if self._builtin:
+                embedder = self._builtin.networks.embedder
+                everyday = self._builtin.taught.classifier
+            else:
+                embedder = SiglipEmbedder(device, network_dtype("auto", device))
+                everyday = TaughtModel.load(SHIPPED).classifier
+            self._check = NameCheck(embedder, everyday, taught, exemplars)
 
     def check_targets(self, targets: Sequence[str]) -> None:
         self.parser.check_targets(targets)
@@ -92,10 +93,10 @@ class VerifiedParser(Parser):
         """What the model is asked. Where names are lacking, it gets the scene prompt after all."""
         if request.targets or not self._builtin:
             return [request]
-        known = self._builtin.knowledge
+        shipped = self._builtin.taught
         view = View(self._builtin.networks, Image.fromarray(request.rgb), cancel)
-        found = find(known, view)
-        seen = {detection.name for detection in found} | crowded_names(known, view, found)
+        found = detect_objects(shipped, view)
+        seen = {detection.name for detection in found} | crowded_names(shipped, view, found)
         names = self._taught + [n for n in sorted(seen) if not matching_objects(n, self._taught)]
         names = list({plain(name): name for name in names}.values())
         # Each group is a stream of its own, so that it is drafted from its own last answers.
@@ -159,7 +160,7 @@ class VerifiedParser(Parser):
         if not self._check:
             return [], {}
         claims = list(dict.fromkeys((o.name, o.bbox) for a in answers for o in a.objects))
-        ranks = self._check.credible(Image.fromarray(request.rgb), claims, LEAST_CHANCE)
+        ranks = self._check.credible(Image.fromarray(request.rgb), claims, LEAST_PROBABILITY)
         for answer in answers:
             answer.objects = [o for o in answer.objects if (o.name, o.bbox) in ranks]
         doubted = [name for name, box in claims if (name, box) not in ranks]
@@ -171,15 +172,13 @@ def _one_name_each(objects: Sequence[Object], ranks: Mapping[Claim, float]) -> l
 
     def rivals(a: Object, b: Object) -> bool:
         shorter, longer = sorted((plain(a.name), plain(b.name)), key=len)
-        # A repeat is merged later, and a refrigerator may share a box with its refrigerator door.
-        akin = shorter == longer or longer == f"{shorter} door"
-        return not akin and iou(a.bbox, b.bbox) > SAME_IOU
+        # Repeats under one name are merged later.
+        related = {shorter, *(f"{shorter} {word}" for word in _BOX_SHARERS)}
+        return longer not in related and iou(a.bbox, b.bbox) > SAME_IOU
 
-    kept: list[Object] = []
-    for item in sorted(objects, key=lambda o: (-ranks.get((o.name, o.bbox), 0), -o.score)):
-        if not any(rivals(item, other) for other in kept):
-            kept.append(item)
-    return [item for item in objects if any(item is other for other in kept)]
+    ranked = sorted(objects, key=lambda o: (-ranks.get((o.name, o.bbox), 0), -o.score))
+    kept = {id(item) for item in nms(ranked, rivals)}
+    return [item for item in objects if id(item) in kept]
 
 
 def _note_dropped(scene: Scene, texts: Sequence[str]) -> None:

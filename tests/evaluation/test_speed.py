@@ -10,7 +10,7 @@ from sceneparser_eval.cli import main
 from sceneparser_eval.speed import builtin, stock_networks
 from sceneparser_eval.speed.timing import OURS, load_engine
 from sceneparser_ros.core.config import ModelConfig
-from sceneparser_ros.parsers.builtin import networks
+from sceneparser_ros.models.networks import detr
 
 CPU = torch.device("cpu")
 
@@ -40,13 +40,13 @@ def test_the_built_in_parser_is_compared_at_equal_precision(dtype, tmp_path, mon
         return stock_models[-1]
 
     monkeypatch.setattr(stock_networks, "load_pretrained", load_and_keep)
-    monkeypatch.setattr(networks, "Detr", our_detr := Mock(wraps=networks.Detr))
-    monkeypatch.setattr(networks, "SHORT_SIDE", 160)  # to be quick on a CPU without bfloat16
+    monkeypatch.setattr(detr, "Checkpoint", our_detr := Mock(wraps=detr.Checkpoint))
+    monkeypatch.setattr("sceneparser_ros.models.detr.SHORT_SIDE", 160)  # quick without bfloat16
     options = f"--model builtin --device cpu --dtype {dtype} --scenes 1 --cases cup"
     assert main(["speed", *options.split(), "--out", str(tmp_path / "r.json")]) == 0
 
     expected = getattr(torch, dtype)
-    our_detr.assert_called_once_with(CPU, expected)
+    our_detr.assert_called_once_with(detr.DETR, CPU, expected)
     assert [{p.dtype for p in model.parameters()} for model in stock_models] == [{expected}] * 3
     report = json.loads((tmp_path / "r.json").read_text())
     ours, stock = report["results"]

@@ -1,13 +1,14 @@
 import re
 
-import numpy as np
 import pytest
+from PIL import Image
 
 from chat_server import completion
 from helpers import STANDIN
-from sceneparser_eval.baselines.grounders import RexOmni
 from sceneparser_eval.baselines.stitching import stitch
 from sceneparser_eval.standin.tabletop import tabletops, write_tabletops
+from sceneparser_ros.models.interfaces import Phrase
+from sceneparser_ros.models.rex_omni import RexOmni
 from sceneparser_ros.protocol.coordinates import quantise, write_bins
 
 SEED = 4
@@ -34,8 +35,9 @@ def rex_omni_answer(found):
 def test_rex_omni_s_answers_are_read():
     text = rex_omni_answer({"Mug": "<0><0><999><999>,<0><0><333><333>,<5><5>", "pan": "None"})
     grounder = RexOmni(lambda rgb, question: text + "<|im_end|>")
-    found = grounder.boxes(np.zeros((30, 60, 3), np.uint8), ["mug", "pan"])
-    assert found == [("mug", (0, 0, 60, 30)), ("mug", (0, 0, 20, 10))]
+    phrases = [Phrase(name=name, expression=name) for name in ("mug", "pan")]
+    found = grounder.ground(Image.new("RGB", (60, 30)), phrases)
+    assert found == [("mug", 0, (0, 0, 60, 30)), ("mug", 0, (0, 0, 20, 10))]
 
 
 @pytest.mark.parametrize("level", ["object", "scene"])

@@ -14,9 +14,9 @@ from sceneparser_ros.models.networks import layers
 from sceneparser_ros.models.networks.detr import Detr
 from sceneparser_ros.models.networks.dino import Dino
 from sceneparser_ros.models.networks.minilm import MINILM, MiniLm
-from sceneparser_ros.models.networks.siglip import PictureTower, TextTower
+from sceneparser_ros.models.networks.siglip import TextTower, VisionTower
+from sceneparser_ros.models.preprocessing import normalised
 from sceneparser_ros.models.pretrained import load_pretrained
-from sceneparser_ros.parsers.builtin.networks import normalised
 
 CPU = torch.device("cpu")
 TEXTS = ["a photo of a mug.", "Grasp the façade's handle, then pull the top drawer open"]
@@ -39,7 +39,7 @@ def errors(ours, theirs):
     [
         (Detr, stock.detr, photo(331, 250)),
         (Dino, stock.dino, photo(224, 154)),
-        (PictureTower, stock.picture_tower, torch.cat([photo(224, 224), -photo(224, 224)]) / 2.7),
+        (VisionTower, stock.vision_tower, torch.cat([photo(224, 224), -photo(224, 224)]) / 2.7),
         (TextTower, stock.text_tower, TEXTS),
     ],
     ids=["detr", "dino", "pictures", "texts"],

@@ -68,7 +68,7 @@ def test_without_targets_it_is_asked_for_what_the_built_in_parser_sees(checked, 
 
 
 def test_with_no_name_to_ask_for_the_model_gets_the_scene_prompt(checked, monkeypatch):
-    monkeypatch.setattr("sceneparser_ros.parsers.verification.find", lambda *_: [])
+    monkeypatch.setattr("sceneparser_ros.parsers.verification.detect_objects", lambda *_: [])
     scene = checked.parse(scene_with("mug", "hammer").draw())
     assert (scene.status, scene.stats.passes > 0) == ("truncated", True)
     assert "mug" in [item.name for item in scene.objects]

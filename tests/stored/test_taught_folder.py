@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 
 import sceneparser_ros
-from sceneparser_ros.parsers.builtin.knowledge import Knowledge
+from sceneparser_ros.parsers.builtin.taught_model import TaughtModel
 from sceneparser_ros.sensors.images import read_image
 
 
@@ -28,11 +28,11 @@ def test_it_finds_what_it_found(released):
 
 def test_nothing_is_lost_when_it_is_saved_again(released):
     """As `teach --base` does with all that it does not teach anew."""
-    Knowledge.load(released / "taught").save(released / "again")
+    TaughtModel.load(released / "taught").save(released / "again")
     before = load_file("taught/heads.safetensors")
     after = load_file("again/heads.safetensors")
     torch.testing.assert_close({name: after[name] for name in before}, before, rtol=0, atol=0)
-    manifest = Knowledge.load(released / "again").manifest
+    manifest = TaughtModel.load(released / "again").manifest
     assert [(head.object, head.part, head.action, head.photographs) for head in manifest.parts] == [
         ("teapot", "body", "", 3),
         ("teapot", "handle", "grasp", 3),

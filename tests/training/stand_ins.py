@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from sceneparser_ros.core.masks import box_mask
 from sceneparser_training.labelling.roles import Grounding, Segment
-from sceneparser_training.outlines import box_mask
 
 MUG = (100, 100, 300, 300)
 REGIONS = {

@@ -13,11 +13,12 @@ from skimage.data import coffee
 
 from chat_server import completion
 from helpers import ROOT, free_port, inside, json_lines
+from sceneparser_ros.models.grounding_dino import GroundingDino
 from sceneparser_ros.models.hub import fetch
 from sceneparser_ros.models.networks.minilm import MINILM
+from sceneparser_ros.models.sam3 import Sam3
 from sceneparser_ros.parsers.builtin.manifest import SHIPPED, read_manifest
 from sceneparser_training.cli import main
-from sceneparser_training.labelling.foundation import GroundingDino, Sam3
 from sceneparser_training.labelling.roles import Cutout, Phrase
 
 CPU = torch.device("cpu")

@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import Image
 
-from sceneparser_eval.baselines.grounders import Grounder, ParserAsGrounder, RexOmni
+from sceneparser_eval.baselines.parser_grounder import ParserGrounder
 from sceneparser_eval.datasets.annotations import Annotation
 from sceneparser_eval.datasets.lines import read_lines
 from sceneparser_eval.stats import Census
@@ -17,9 +17,12 @@ from sceneparser_ros.core.boxes import area, contains, intersection
 from sceneparser_ros.core.config import ModelConfig
 from sceneparser_ros.core.errors import InputError, ModelError
 from sceneparser_ros.core.hierarchy import Affordance, Answer, Box, Object, Part, Point, Scene
+from sceneparser_ros.models.hub import model_folder
+from sceneparser_ros.models.interfaces import Phrase, PointingGrounder
+from sceneparser_ros.models.rex_omni import REX_OMNI, RexOmni
 from sceneparser_ros.parsers.answers import failed_answer, scene_from
 from sceneparser_ros.parsers.base import Parser, Request, raise_if_cancelled
-from sceneparser_ros.parsers.loading import is_url, load, model_folder
+from sceneparser_ros.parsers.loading import is_url, load
 from sceneparser_ros.protocol.placeholders import normalise
 
 MOST_NAMES = 8  # parts, and actions, asked for in one object
@@ -49,7 +52,7 @@ def stitch(
 class StitchingParser(Parser):
     """A grounder must be told what to look for, so the names come from training annotations."""
 
-    def __init__(self, name: str, grounder: Grounder, census: Census) -> None:
+    def __init__(self, name: str, grounder: PointingGrounder, census: Census) -> None:
         self.name, self._grounder = f"stitching {name}", grounder
         self._objects = [name for name, _ in census.objects.most_common(MOST_OBJECTS) if name]
         self._parts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -60,35 +63,45 @@ class StitchingParser(Parser):
             self._actions[item][action] += count
 
     def _parse(self, requests: Sequence[Request], cancel: Event | None) -> list[Scene]:
-        return [
-            scene_from(r.questions, [self._answer(r.rgb, target, cancel) for target in r.questions])
-            for r in requests
-        ]
+        scenes = []
+        for request in requests:
+            image = Image.fromarray(request.rgb)
+            answers = [self._answer(image, target, cancel) for target in request.questions]
+            scenes.append(scene_from(request.questions, answers))
+        return scenes
 
-    def _answer(self, rgb: Rgb, target: str | None, cancel: Event | None) -> Answer:
+    def _answer(self, image: Image.Image, target: str | None, cancel: Event | None) -> Answer:
+        names = [target] if target else self._objects
         tree = []
         try:
-            found = self._grounder.boxes(rgb, [target] if target else self._objects)
-            for name in dict.fromkeys(name for name, _ in found):
+            found = self._grounder.ground(image, _phrases(names))
+            for name in dict.fromkeys(grounding.name for grounding in found):
                 raise_if_cancelled(cancel)
-                tree += self._complete(rgb, name, [pair for pair in found if pair[0] == name])
+                boxes = [grounding.box for grounding in found if grounding.name == name]
+                tree += self._complete(image, name, boxes)
         except ModelError as error:
             return failed_answer(error)
         return Answer(objects=tree)
 
-    def _complete(self, rgb: Rgb, name: str, objects: list[tuple[str, Box]]) -> list[Object]:
+    def _complete(self, image: Image.Image, name: str, objects: list[Box]) -> list[Object]:
+        """The objects of one name, with their parts and points."""
+
         def common(names: dict[str, Counter[str]]) -> list[str]:
             return [word for word, _ in names[normalise(name)].most_common(MOST_NAMES)]
 
         parts = {f"{name} {part}": part for part in common(self._parts)}
         actions = {f"the place to {action} the {name}": action for action in common(self._actions)}
-        boxes = self._grounder.boxes(rgb, list(parts)) if parts else []
-        points = self._grounder.points(rgb, list(actions)) if boxes and actions else []
+        boxes = self._grounder.ground(image, _phrases(parts)) if parts else []
+        points = self._grounder.point(image, _phrases(actions)) if boxes and actions else []
         return stitch(
-            objects,
-            [(parts[phrase], box) for phrase, box in boxes],
+            [(name, box) for box in objects],
+            [(parts[phrase], box) for phrase, _, box in boxes],
             [(actions[phrase], point) for phrase, point in points],
         )
+
+
+def _phrases(names: Iterable[str]) -> list[Phrase]:
+    return [Phrase(name=name, expression=name) for name in names]
 
 
 def load_stitching(model: str | None, names: Path, rex_omni: bool, settings: Any) -> Parser:
@@ -97,10 +110,10 @@ def load_stitching(model: str | None, names: Path, rex_omni: bool, settings: Any
         raise InputError(f"{names}: no objects to take names from")
     if not rex_omni:
         parser = load(model, **settings)
-        stitching = StitchingParser(parser.name, ParserAsGrounder(parser), census)
+        stitching = StitchingParser(parser.name, ParserGrounder(parser), census)
         stitching.folder = parser.folder
         return stitching
-    model = model or "IDEA-Research/Rex-Omni"
+    model = model or REX_OMNI
     grounder = RexOmni(rex_omni_asker(model, ModelConfig.checked(**settings)))
     return StitchingParser(f"Rex-Omni {model}", grounder, census)
 

@@ -14,6 +14,7 @@ from sceneparser_ros.core.arrays import Rgb
 from sceneparser_ros.core.config import ModelConfig
 from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.parsers.base import Parser
+from sceneparser_ros.parsers.builtin.networks import Networks
 from sceneparser_ros.parsers.builtin.parser import BuiltinParser
 
 STOCK = "transformers"
@@ -22,10 +23,9 @@ Run = tuple[float, Scene]  # milliseconds, and the result
 
 
 def load_engines(folder: Path, device: torch.device, settings: ModelConfig) -> dict[str, Parser]:
-    ours = BuiltinParser(OURS, folder, device, settings)
-    with stock_networks():
-        stock = BuiltinParser(STOCK, folder, device, settings)
-    return {OURS: ours, STOCK: stock}
+    ours = Networks.load(device, settings.dtype)
+    stock = stock_networks(device, ours.dtype)
+    return {OURS: BuiltinParser(OURS, ours, folder), STOCK: BuiltinParser(STOCK, stock, folder)}
 
 
 def compare(engines: dict[str, Parser], images: Sequence[Rgb], case: str) -> list[Record]:

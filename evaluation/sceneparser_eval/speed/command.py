@@ -30,9 +30,10 @@ from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.core.extras import require
 from sceneparser_ros.core.files import finished
 from sceneparser_ros.models.devices import pick_device, pick_dtype
+from sceneparser_ros.models.hub import model_folder
 from sceneparser_ros.models.kernels import network_dtype
 from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED
-from sceneparser_ros.parsers.loading import BUILTIN, model_folder
+from sceneparser_ros.parsers.loading import BUILTIN
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")

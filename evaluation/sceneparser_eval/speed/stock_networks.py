@@ -1,21 +1,22 @@
 """The frozen networks as transformers runs them: our peer, and our reference."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
-from unittest.mock import patch
 
 import torch
 import transformers
 from torch import Tensor
 
+from sceneparser_ros.models.coco import BY_ID
+from sceneparser_ros.models.detr import DetrDetector
+from sceneparser_ros.models.dinov2 import DinoEncoder
 from sceneparser_ros.models.hub import fetch
 from sceneparser_ros.models.networks.detr import DETR
 from sceneparser_ros.models.networks.dino import DINO
 from sceneparser_ros.models.networks.siglip import SIGLIP
 from sceneparser_ros.models.pretrained import load_pretrained
-from sceneparser_ros.parsers.builtin import naming, networks
-from sceneparser_ros.parsers.builtin.coco import BY_ID
+from sceneparser_ros.models.siglip import SiglipEmbedder
+from sceneparser_ros.parsers.builtin.networks import Networks
 
 # The published DETR names its backbone as timm does. timm needs a torchvision that matches torch
 # build for build, so transformers' own ResNet takes the weights.
@@ -67,7 +68,7 @@ def dino(device: torch.device, dtype: torch.dtype) -> Any:
     return run
 
 
-def picture_tower(device: torch.device, dtype: torch.dtype) -> Any:
+def vision_tower(device: torch.device, dtype: torch.dtype) -> Any:
     model = _load(transformers.SiglipVisionModel, SIGLIP, device, dtype)
     return lambda pixels: model(pixels).pooler_output
 
@@ -84,11 +85,9 @@ def text_tower(device: torch.device, dtype: torch.dtype) -> Any:
     return run
 
 
-@contextmanager
-def stock_networks() -> Iterator[None]:
-    """A built-in parser that is loaded in this block uses these, in its own dtype."""
-    with (
-        patch.multiple(networks, Detr=detr, Dino=dino),
-        patch.multiple(naming, PictureTower=picture_tower, TextTower=text_tower),
-    ):
-        yield
+def stock_networks(device: torch.device, dtype: torch.dtype) -> Networks:
+    """Only the networks differ from ours: the resizing and the decoding are shared."""
+    detector = DetrDetector(device, dtype, detr)
+    encoder = DinoEncoder(device, dtype, dino)
+    embedder = SiglipEmbedder(device, dtype, vision_tower, text_tower)
+    return Networks(device, dtype, detector, encoder, embedder)

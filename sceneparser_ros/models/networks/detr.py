@@ -15,43 +15,48 @@ _STAGES, _LAYERS, _HEADS, _WIDTH, _EPS = (3, 4, 6, 3), 6, 8, 256, 1e-5
 _RESNET, _PROJECTIONS = "model.backbone.conv_encoder.model", "q_proj k_proj v_proj out_proj"
 
 
-def _convolution(load: Checkpoint, name: str, norm: str, stride: int = 1) -> Convolution:
+def _convolution(checkpoint: Checkpoint, name: str, norm: str, stride: int = 1) -> Convolution:
     mean, variance, scale, shift = (
-        load[f"{norm}.{x}"] for x in ("running_mean", "running_var", "weight", "bias")
+        checkpoint[f"{norm}.{x}"] for x in ("running_mean", "running_var", "weight", "bias")
     )
     weight, bias = nn.utils.fuse_conv_bn_weights(
-        load[f"{name}.weight"], None, mean, variance, _EPS, scale, shift
+        checkpoint[f"{name}.weight"], None, mean, variance, _EPS, scale, shift
     )
-    return Convolution(load.own(weight.data), load.own(bias.data), stride)
+    return Convolution(checkpoint.own(weight.data), checkpoint.own(bias.data), stride)
 
 
 class _Bottleneck:
-    def __init__(self, load: Checkpoint, stage: int, index: int) -> None:
-        name, stride = f"{_RESNET}.layer{stage + 1}.{index}", 2 if stage and not index else 1
-        self._first, self._second, self._third = (
-            _convolution(load, f"{name}.conv{i}", f"{name}.bn{i}", stride if i == 2 else 1)
-            for i in (1, 2, 3)
-        )
-        shortcut = f"{name}.downsample.0", f"{name}.downsample.1", stride
-        self._shortcut = None if index else _convolution(load, *shortcut)
+    def __init__(self, checkpoint: Checkpoint, stage: int, index: int) -> None:
+        name = f"{_RESNET}.layer{stage + 1}.{index}"
+        stride = 2 if stage > 0 and index == 0 else 1
+        self._first = _convolution(checkpoint, f"{name}.conv1", f"{name}.bn1")
+        self._second = _convolution(checkpoint, f"{name}.conv2", f"{name}.bn2", stride)
+        self._third = _convolution(checkpoint, f"{name}.conv3", f"{name}.bn3")
+        self._downsample = None
+        if index == 0:
+            shortcut = f"{name}.downsample"
+            self._downsample = _convolution(checkpoint, f"{shortcut}.0", f"{shortcut}.1", stride)
 
     def __call__(self, x: Tensor) -> Tensor:
         inner = self._second(self._first(x))
-        return self._third(inner, self._shortcut(x, relu=False) if self._shortcut else x)
+        residual = self._downsample(x, relu=False) if self._downsample else x
+        return self._third(inner, residual)
 
 
-def _block(load: Checkpoint, name: str, attention: str) -> Block:
+def _block(checkpoint: Checkpoint, name: str, attention: str) -> Block:
     return Block(
-        load.attention(f"{name}.{attention}", _PROJECTIONS, _HEADS),
-        load.norm(f"{name}.{attention}_layer_norm", _EPS),
-        load.dense(f"{name}.fc1", "relu"),
-        load.dense(f"{name}.fc2"),
-        load.norm(f"{name}.final_layer_norm", _EPS),
+        checkpoint.attention(f"{name}.{attention}", _PROJECTIONS, _HEADS),
+        checkpoint.norm(f"{name}.{attention}_layer_norm", _EPS),
+        checkpoint.dense(f"{name}.fc1", "relu"),
+        checkpoint.dense(f"{name}.fc2"),
+        checkpoint.norm(f"{name}.final_layer_norm", _EPS),
     )
 
 
 @lru_cache(maxsize=4)
-def _places(rows: int, columns: int, device: torch.device, dtype: torch.dtype) -> Tensor:
+def _position_embeddings(
+    rows: int, columns: int, device: torch.device, dtype: torch.dtype
+) -> Tensor:
     """Sines and cosines of each cell's row and column: [cells, width]."""
     cells = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)) + 1
     rates = 2 * math.pi / 10_000 ** (torch.arange(_WIDTH // 4) / (_WIDTH // 4))
@@ -61,30 +66,30 @@ def _places(rows: int, columns: int, device: torch.device, dtype: torch.dtype) -
 
 class Detr:
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
-        load = Checkpoint(DETR, device, dtype)
-        self._stem = _convolution(load, f"{_RESNET}.conv1", f"{_RESNET}.bn1", 2)
+        checkpoint = Checkpoint(DETR, device, dtype)
+        self._stem = _convolution(checkpoint, f"{_RESNET}.conv1", f"{_RESNET}.bn1", 2)
         self._stages = [
-            [_Bottleneck(load, stage, index) for index in range(count)]
+            [_Bottleneck(checkpoint, stage, index) for index in range(count)]
             for stage, count in enumerate(_STAGES)
         ]
-        self._project = load.dense("model.input_projection")
+        self._project = checkpoint.dense("model.input_projection")
         self._encoder = [
-            _block(load, f"model.encoder.layers.{i}", "self_attn") for i in range(_LAYERS)
+            _block(checkpoint, f"model.encoder.layers.{i}", "self_attn") for i in range(_LAYERS)
         ]
-        self._queries = load.own(load["model.query_position_embeddings.weight"])[None]
+        self._queries = checkpoint.own(checkpoint["model.query_position_embeddings.weight"])[None]
         self._decoder = [
             (
-                load.attention(f"{name}.self_attn", _PROJECTIONS, _HEADS),
-                load.norm(f"{name}.self_attn_layer_norm", _EPS),
-                _block(load, name, "encoder_attn"),
+                checkpoint.attention(f"{name}.self_attn", _PROJECTIONS, _HEADS),
+                checkpoint.norm(f"{name}.self_attn_layer_norm", _EPS),
+                _block(checkpoint, name, "encoder_attn"),
             )
             for name in (f"model.decoder.layers.{i}" for i in range(_LAYERS))
         ]
-        self._norm = load.norm("model.decoder.layernorm", _EPS)
-        load.dtype = torch.float32  # for the boxes' sake
-        self._classes = load.dense("class_labels_classifier")
+        self._norm = checkpoint.norm("model.decoder.layernorm", _EPS)
+        head = checkpoint.with_dtype(torch.float32)  # bfloat16 is too coarse for coordinates
+        self._classes = head.dense("class_labels_classifier")
         self._boxes = [
-            load.dense(f"bbox_predictor.layers.{i}", "relu" if i < 2 else "none") for i in range(3)
+            head.dense(f"bbox_predictor.layers.{i}", "relu" if i < 2 else "none") for i in range(3)
         ]
 
     def __call__(self, pixels: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
@@ -95,17 +100,18 @@ class Detr:
             for bottleneck in stage:
                 x = bottleneck(x)
             maps.append(x)
-        places = _places(*x.shape[2:], x.device, x.dtype)
-        seen = self._project(x.flatten(2).mT)
+        positions = _position_embeddings(*x.shape[2:], x.device, x.dtype)
+        memory = self._project(x.flatten(2).mT)
         for block in self._encoder:
-            placed = seen + places
-            seen = block.norms_last(seen, placed, placed, seen)
-        x, placed = torch.zeros_like(self._queries), seen + places
-        for among_queries, norm, block in self._decoder:
-            asking = x + self._queries
-            x = norm(among_queries(asking, asking, x, x))
-            x = block.norms_last(x, x + self._queries, placed, seen)
-        boxes = x = self._norm(x)[0].float()
+            keys = memory + positions
+            memory = block.post_norm(memory, keys, keys, memory)
+        x, keys = torch.zeros_like(self._queries), memory + positions
+        for self_attention, norm, block in self._decoder:
+            queries = x + self._queries
+            x = norm(self_attention(queries, queries, x, x))
+            x = block.post_norm(x, x + self._queries, keys, memory)
+        x = self._norm(x)[0].float()
+        boxes = x
         for layer in self._boxes:
             boxes = layer(boxes)
         return self._classes(x), boxes.sigmoid(), maps[1:]

@@ -1,31 +1,36 @@
 """The layers that the frozen networks share, made from a checkpoint's tensors."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from sceneparser_ros.core.errors import ModelError
 from sceneparser_ros.models.hub import fetch
 from sceneparser_ros.models.kernels import Activation, Dense, attend, keep_freed_memory
+from sceneparser_ros.models.tensor_files import open_tensors
 
 Source = tuple[str, str]  # a hub name, and the revision whose shapes and settings are assumed
 Norm = Callable[[Tensor], Tensor]
+NetworkLoader = Callable[[torch.device, torch.dtype], Callable[[Any], Any]]
 
 
 class Checkpoint:
     def __init__(self, source: Source, device: torch.device, dtype: torch.dtype) -> None:
-        self.device, self.dtype, self.folder = device, dtype, fetch(*source)
-        path = self.folder / "model.safetensors"
-        try:
-            self._file = safe_open(path, "pt")
-        except (OSError, SafetensorError) as error:
-            raise ModelError(f"{path} is damaged; delete it to fetch it again: {error}") from None
+        self.folder = fetch(*source)
+        self._device = device
+        self._dtype = dtype
+        self._file = open_tensors(self.folder / "model.safetensors", "delete it to fetch it again")
         keep_freed_memory(device)
+
+    def with_dtype(self, dtype: torch.dtype) -> "Checkpoint":
+        """The same file, for layers in another number format."""
+        other = copy(self)
+        other._dtype = dtype
+        return other
 
     def __getitem__(self, name: str) -> Tensor:
         """As stored: float32, and a view of the file."""
@@ -34,14 +39,12 @@ class Checkpoint:
 
     def own(self, tensor: Tensor) -> Tensor:
         """A copy to compute with, so that nothing keeps the file mapped."""
-        return tensor.to(self.device, self.dtype, copy=True)
-
-    def pair(self, name: str) -> tuple[Tensor, Tensor]:
-        return self[f"{name}.weight"].flatten(1), self[f"{name}.bias"]
+        return tensor.to(self._device, self._dtype, copy=True)
 
     def dense(self, name: str, then: Activation = "none", scale: Tensor | None = None) -> Dense:
         """`scale` [outputs] or [1] is folded into the weights."""
-        weight, bias = self.pair(name)
+        weight = self[f"{name}.weight"].flatten(1)
+        bias = self[f"{name}.bias"]
         if scale is not None:
             weight, bias = weight * scale[:, None], bias * scale
         return Dense(self.own(weight), self.own(bias), then)
@@ -55,7 +58,8 @@ class Checkpoint:
     ) -> "Attention":
         """`projections` names the query's, key's, value's and output's, which `scale` scales."""
         q, k, v, out = (f"{name}.{projection}" for projection in projections.split())
-        queries = self.dense(q, scale=torch.tensor([len(self[f"{q}.bias"]) / heads]).rsqrt())
+        head_width = len(self[f"{q}.bias"]) / heads
+        queries = self.dense(q, scale=torch.tensor([head_width]).rsqrt())
         return Attention(queries, self.dense(k), self.dense(v), self.dense(out, scale=scale), heads)
 
 
@@ -84,12 +88,12 @@ class Block(NamedTuple):
     contract: Dense
     norm2: Norm
 
-    def norms_first(self, x: Tensor) -> Tensor:
+    def pre_norm(self, x: Tensor) -> Tensor:
         normed = self.norm1(x)
         x = self.attention(normed, normed, normed, x)
         return self.contract(self.expand(self.norm2(x)), x)
 
-    def norms_last(
+    def post_norm(
         self, x: Tensor, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None
     ) -> Tensor:
         x = self.norm1(self.attention(q, k, v, x, mask))

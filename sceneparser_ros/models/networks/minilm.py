@@ -16,32 +16,35 @@ _PROJECTIONS = "self.query self.key self.value output.dense"
 
 class MiniLm:
     def __init__(self) -> None:
-        load = Checkpoint(MINILM, torch.device("cpu"), torch.float32)
-        self._words, places, kinds = (
-            load.own(load[f"embeddings.{x}_embeddings.weight"])
+        checkpoint = Checkpoint(MINILM, torch.device("cpu"), torch.float32)
+        self._words, positions, token_types = (
+            checkpoint.own(checkpoint[f"embeddings.{x}_embeddings.weight"])
             for x in ("word", "position", "token_type")
         )
-        self._places, self._norm = places + kinds[0], load.norm("embeddings.LayerNorm", _EPS)
+        self._positions, self._norm = (
+            positions + token_types[0],
+            checkpoint.norm("embeddings.LayerNorm", _EPS),
+        )
         self._blocks = [
             Block(
-                load.attention(f"{name}.attention", _PROJECTIONS, _HEADS),
-                load.norm(f"{name}.attention.output.LayerNorm", _EPS),
-                load.dense(f"{name}.intermediate.dense", "gelu"),
-                load.dense(f"{name}.output.dense"),
-                load.norm(f"{name}.output.LayerNorm", _EPS),
+                checkpoint.attention(f"{name}.attention", _PROJECTIONS, _HEADS),
+                checkpoint.norm(f"{name}.attention.output.LayerNorm", _EPS),
+                checkpoint.dense(f"{name}.intermediate.dense", "gelu"),
+                checkpoint.dense(f"{name}.output.dense"),
+                checkpoint.norm(f"{name}.output.LayerNorm", _EPS),
             )
             for name in (f"encoder.layer.{i}" for i in range(_LAYERS))
         ]
-        self._tokenizer = Tokenizer.from_file(str(load.folder / "tokenizer.json"))
+        self._tokenizer = Tokenizer.from_file(str(checkpoint.folder / "tokenizer.json"))
         self._tokenizer.enable_padding()
-        self._tokenizer.enable_truncation(len(places))
+        self._tokenizer.enable_truncation(len(positions))
 
     def __call__(self, texts: Sequence[str]) -> Tensor:
         """Unit vectors [texts, 384]."""
         encoded = self._tokenizer.encode_batch(list(texts))
         tokens = torch.tensor([text.ids for text in encoded])
-        real = torch.tensor([text.attention_mask for text in encoded]).bool()
-        x = self._norm(self._words[tokens] + self._places[: tokens.shape[1]])
+        mask = torch.tensor([text.attention_mask for text in encoded]).bool()
+        x = self._norm(self._words[tokens] + self._positions[: tokens.shape[1]])
         for block in self._blocks:
-            x = block.norms_last(x, x, x, x, real[:, None, None])
-        return F.normalize((x * real[..., None]).sum(1), dim=-1)
+            x = block.post_norm(x, x, x, x, mask[:, None, None])
+        return F.normalize((x * mask[..., None]).sum(1), dim=-1)

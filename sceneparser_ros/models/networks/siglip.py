@@ -15,43 +15,47 @@ _LAYERS, _HEADS, _HEAD, _PATCH, _EPS = 12, 12, 64, 16, 1e-6
 _TOKENS, _END = 64, 1
 
 
-def _mlp(load: Checkpoint, name: str) -> tuple[Dense, Dense]:
-    return load.dense(f"{name}.mlp.fc1", "gelu_tanh"), load.dense(f"{name}.mlp.fc2")
+def _mlp(checkpoint: Checkpoint, name: str) -> tuple[Dense, Dense]:
+    return checkpoint.dense(f"{name}.mlp.fc1", "gelu_tanh"), checkpoint.dense(f"{name}.mlp.fc2")
 
 
 class _Tower:
-    def __init__(self, load: Checkpoint, tower: str, last_norm: str) -> None:
-        self._places = load.own(load[f"{tower}.embeddings.position_embedding.weight"])
+    def __init__(self, checkpoint: Checkpoint, tower: str, last_norm: str) -> None:
+        self._positions = checkpoint.own(
+            checkpoint[f"{tower}.embeddings.position_embedding.weight"]
+        )
         self._blocks = [
             Block(
-                load.attention(f"{name}.self_attn", "q_proj k_proj v_proj out_proj", _HEADS),
-                load.norm(f"{name}.layer_norm1", _EPS),
-                *_mlp(load, name),
-                load.norm(f"{name}.layer_norm2", _EPS),
+                checkpoint.attention(f"{name}.self_attn", "q_proj k_proj v_proj out_proj", _HEADS),
+                checkpoint.norm(f"{name}.layer_norm1", _EPS),
+                *_mlp(checkpoint, name),
+                checkpoint.norm(f"{name}.layer_norm2", _EPS),
             )
             for name in (f"{tower}.encoder.layers.{i}" for i in range(_LAYERS))
         ]
-        self._norm = load.norm(f"{tower}.{last_norm}", _EPS)
+        self._norm = checkpoint.norm(f"{tower}.{last_norm}", _EPS)
 
     def __call__(self, x: Tensor) -> Tensor:
-        x = x + self._places
+        x = x + self._positions
         for block in self._blocks:
-            x = block.norms_first(x)
+            x = block.pre_norm(x)
         return self._norm(x)
 
 
-class PictureTower:
+class VisionTower:
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
-        load, head = Checkpoint(SIGLIP, device, dtype), "vision_model.head"
-        self._embed = load.dense("vision_model.embeddings.patch_embedding")
-        self._tower = _Tower(load, "vision_model", "post_layernorm")
-        self._probe = load.own(load[f"{head}.probe"])
-        weights, biases = (load[f"{head}.attention.in_proj_{x}"] for x in ("weight", "bias"))
+        checkpoint, head = Checkpoint(SIGLIP, device, dtype), "vision_model.head"
+        self._embed = checkpoint.dense("vision_model.embeddings.patch_embedding")
+        self._tower = _Tower(checkpoint, "vision_model", "post_layernorm")
+        self._probe = checkpoint.own(checkpoint[f"{head}.probe"])
+        weights, biases = (checkpoint[f"{head}.attention.in_proj_{x}"] for x in ("weight", "bias"))
         thirds = zip(weights.chunk(3), biases.chunk(3), (_HEAD**-0.5, 1, 1), strict=True)
-        q, k, v = (Dense(load.own(w * scale), load.own(b * scale)) for w, b, scale in thirds)
-        self._pool = Attention(q, k, v, load.dense(f"{head}.attention.out_proj"), _HEADS)
-        self._norm = load.norm(f"{head}.layernorm", _EPS)
-        self._expand, self._contract = _mlp(load, head)
+        q, k, v = (
+            Dense(checkpoint.own(w * scale), checkpoint.own(b * scale)) for w, b, scale in thirds
+        )
+        self._pool = Attention(q, k, v, checkpoint.dense(f"{head}.attention.out_proj"), _HEADS)
+        self._norm = checkpoint.norm(f"{head}.layernorm", _EPS)
+        self._expand, self._contract = _mlp(checkpoint, head)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """[pictures, 768], from [pictures, 3, SIDE, SIDE] between -1 and 1."""
@@ -63,13 +67,13 @@ class PictureTower:
 
 class TextTower:
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
-        load = Checkpoint(SIGLIP, device, dtype)
-        self._tokenizer = Tokenizer.from_file(str(load.folder / "tokenizer.json"))
+        checkpoint = Checkpoint(SIGLIP, device, dtype)
+        self._tokenizer = Tokenizer.from_file(str(checkpoint.folder / "tokenizer.json"))
         self._tokenizer.enable_padding(pad_id=_END, length=_TOKENS)
         self._tokenizer.enable_truncation(_TOKENS)
-        self._table = load.own(load["text_model.embeddings.token_embedding.weight"])
-        self._tower = _Tower(load, "text_model", "final_layer_norm")
-        self._head = load.dense("text_model.head")
+        self._table = checkpoint.own(checkpoint["text_model.embeddings.token_embedding.weight"])
+        self._tower = _Tower(checkpoint, "text_model", "final_layer_norm")
+        self._head = checkpoint.dense("text_model.head")
 
     def __call__(self, texts: Sequence[str]) -> Tensor:
         """[texts, 768]"""

@@ -1,32 +1,44 @@
 """A small detector of objects and their parts, over the frozen networks' feature maps.
 
 It needs dozens of photographs, and can then tell neighbours apart, such as a kitchen's doors.
+Like FCOS it has no anchors: each cell of a map predicts one box.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor, nn
 
-from sceneparser_ros.core.boxes import area, centre, contains
+from sceneparser_ros.core.arrays import Size
+from sceneparser_ros.core.boxes import area, areas, centre, contains, intersections
 from sceneparser_ros.core.hierarchy import Affordance, Box, Part
+from sceneparser_ros.core.nms import nms
+from sceneparser_ros.models.box_ops import to_pixels
 from sceneparser_ros.parsers.builtin.detectors import Detection
-from sceneparser_ros.parsers.builtin.manifest import Net
+from sceneparser_ros.parsers.builtin.manifest import Net, PartHead
 from sceneparser_ros.parsers.builtin.refiner import Refiner, small_pixels
 from sceneparser_ros.parsers.builtin.view import View
 
 CHANNELS = (512, 1024, 2048, 1536)  # DETR's backbone at strides 8, 16 and 32, and DINOv2
-LEAST_OBJECT, LEAST_PART = 0.34, 0.28
-_WIDE, _FINE = 96, 48
-_UNITS = (3, 2)  # cells that an object's and a part's box is measured in
+LEAST_OBJECT = 0.34
+LEAST_PART = 0.28
+_WIDE = 96  # channels at stride 16
+_FINE = 48  # and at stride 8
+_OBJECT_UNIT = 3  # cells that a box is measured in
+_PART_UNIT = 2
 _VOTING_CELLS = 1500  # or all that are sure enough to start a box, if those are more
+_VOTING_IOU = 0.55
+_DUPLICATE_IOU = 0.3
+_DUPLICATE_NESTED = 0.7  # of the smaller box
 
 
 class Cells(NamedTuple):
-    """What each cell of a map says, in fractions of the image."""
+    """What each cell of a map predicts, in fractions of the image."""
 
     places: Tensor  # [cells, 2]
     step: Tensor  # [2]: a cell's sides
@@ -35,16 +47,17 @@ class Cells(NamedTuple):
     classes: Tensor  # logits [cells, classes]
 
 
-def maps_of(view: View) -> list[Tensor]:
-    return [*view.proposals.maps, view.features.layers]
+class Peak(NamedTuple):
+    score: float
+    box: Tensor  # [4], in fractions of the image
+    probabilities: Tensor  # [classes]
 
 
-def _layer(width: int, dilation: int = 1) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(width, width, 3, 1, dilation, dilation), nn.ReLU())
+class Outputs(NamedTuple):
+    """What a net makes of one image."""
 
-
-def _onto(x: Tensor, like: Tensor) -> Tensor:
-    return F.interpolate(x, like.shape[2:], mode="bilinear")
+    objects: Cells
+    detections: list[Detection]
 
 
 class BoxNet(nn.Module):
@@ -53,83 +66,79 @@ class BoxNet(nn.Module):
         widths = zip(channels, (_FINE, _WIDE, _WIDE, _WIDE), strict=True)
         self.inlets = nn.ModuleList(nn.Conv2d(before, after, 1) for before, after in widths)
         self.wide = nn.ModuleList(_layer(_WIDE, dilation) for dilation in (1, 2, 4, 1))
-        self.narrow, self.fine = (
-            nn.Conv2d(_WIDE, _FINE, 1),
-            nn.Sequential(_layer(_FINE), _layer(_FINE)),
-        )
-        self.objects, self.parts = nn.Conv2d(_WIDE, 5 + objects, 1), nn.Conv2d(_FINE, 5 + parts, 1)
+        self.narrow = nn.Conv2d(_WIDE, _FINE, 1)
+        self.fine = nn.Sequential(_layer(_FINE), _layer(_FINE))
+        self.objects = nn.Conv2d(_WIDE, 5 + objects, 1)  # a score, a box, and the classes
+        self.parts = nn.Conv2d(_FINE, 5 + parts, 1)
         self.refiners = nn.ModuleList([Refiner(), Refiner()])  # of objects and of parts
 
     def forward(self, maps: Sequence[Tensor]) -> list[Cells]:
         """For objects at stride 16, and for parts at stride 8."""
         fine, x, *coarse = (inlet(m) for inlet, m in zip(self.inlets, maps, strict=True))
-        x = sum((_onto(m, x) for m in coarse), x).relu()
+        for other in coarse:
+            x = x + _resized_like(other, x)
+        x = x.relu()
         for layer in self.wide:
             x = x + layer(x)
-        fine = (fine + _onto(self.narrow(x), fine)).relu()
-        outputs = self.objects(x), self.parts(fine + self.fine(fine))
-        return [
-            _cells(output[0].float(), unit) for output, unit in zip(outputs, _UNITS, strict=True)
-        ]
+        fine = (fine + _resized_like(self.narrow(x), fine)).relu()
+        objects = self.objects(x)
+        parts = self.parts(fine + self.fine(fine))
+        return [_cells(objects[0].float(), _OBJECT_UNIT), _cells(parts[0].float(), _PART_UNIT)]
+
+
+def _layer(width: int, dilation: int = 1) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(width, width, 3, 1, dilation, dilation), nn.ReLU())
+
+
+def _resized_like(x: Tensor, like: Tensor) -> Tensor:
+    return F.interpolate(x, like.shape[2:], mode="bilinear")
 
 
 def _cells(output: Tensor, unit: int) -> Cells:
+    """From a map [5 + classes, rows, columns]."""
     _, rows, columns = output.shape
-    step, said = output.new_tensor([1 / columns, 1 / rows]), output.flatten(1).T
-    places = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(1).to(step)
-    places = (places + 0.5) * step
-    middles, halves = (
-        places + said[:, 1:3] * step * unit,
-        said[:, 3:5].clamp(max=5).exp() * step * unit,
-    )
-    boxes = torch.cat([middles - halves, middles + halves], 1)
-    return Cells(places, step, said[:, 0], boxes, said[:, 5:])
+    step = output.new_tensor([1 / columns, 1 / rows])
+    predicted = output.flatten(1).T
+    grid = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(1).to(step)
+    places = (grid + 0.5) * step
+    centres = places + predicted[:, 1:3] * step * unit
+    halves = predicted[:, 3:5].clamp(max=5).exp() * step * unit
+    boxes = torch.cat([centres - halves, centres + halves], 1)
+    return Cells(places, step, predicted[:, 0], boxes, predicted[:, 5:])
 
 
-def areas(boxes: Tensor) -> Tensor:
-    return (boxes[..., 2:] - boxes[..., :2]).clamp(min=0).prod(-1)
+def maps_of(view: View) -> list[Tensor]:
+    return [*view.proposals.maps, view.features.layers]
 
 
-def overlaps(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    """The intersections and unions of boxes [..., 4]."""
-    shared = areas(torch.cat([a[..., :2].maximum(b[..., :2]), a[..., 2:].minimum(b[..., 2:])], -1))
-    return shared, areas(a) + areas(b) - shared
-
-
-def peaks(cells: Cells, least: float) -> list[tuple[float, Tensor, Tensor]]:
-    """NMS with box voting: each score, box [4] as fractions, and class chances [classes]."""
+def peaks(cells: Cells, least: float) -> list[Peak]:
+    """NMS with box voting: each survivor becomes the weighted mean of the cells that agree."""
     scores = cells.logits.sigmoid()
     count = max(_VOTING_CELLS, int((scores > least).sum()))
     scores, order = scores.topk(min(count, len(scores)))
-    order, scores = order[scores > least / 3], scores[scores > least / 3].cpu()
-    boxes, classes = cells.boxes[order].cpu(), cells.classes[order].softmax(1).cpu()
-    free, sizes, found = scores > least, areas(boxes), []
-    while free.any():
-        best = int(free.byte().argmax())
-        shared, union = overlaps(boxes[best], boxes)
-        votes = F.normalize(scores**2 * (shared > 0.55 * union), 1, 0)
-        found.append((float(scores[best]), votes @ boxes, votes @ classes))
-        free &= (shared < 0.3 * union) & (shared < 0.7 * sizes.minimum(sizes[best]))
+    voting = scores > least / 3
+    scores = scores[voting].cpu()
+    boxes = cells.boxes[order[voting]].cpu()
+    probabilities = cells.classes[order[voting]].softmax(1).cpu()
+    corners = boxes.detach().numpy()
+    sizes = areas(corners)
+
+    @cache
+    def compared_with(peak: int) -> tuple[list[bool], Tensor]:
+        """Which cells it suppresses, and which vote on it. One array operation for all cells."""
+        shared = intersections(corners[peak], corners)
+        union = sizes[peak] + sizes - shared
+        smaller = np.minimum(sizes, sizes[peak])
+        apart = (shared < _DUPLICATE_IOU * union) & (shared < _DUPLICATE_NESTED * smaller)
+        return (~apart).tolist(), torch.from_numpy(shared > _VOTING_IOU * union)
+
+    found = []
+    candidates = range(int((scores > least).sum()))
+    for peak in nms(candidates, lambda cell, kept: compared_with(kept)[0][cell]):
+        _, voters = compared_with(peak)
+        votes = F.normalize(scores**2 * voters, 1, 0)
+        found.append(Peak(float(scores[peak]), votes @ boxes, votes @ probabilities))
     return found
-
-
-def _boxes(
-    cells: Cells, least: float, image: Image.Image, refiner: Any
-) -> list[tuple[float, Box, Tensor]]:
-    """The peaks, refined and in pixels."""
-    found = peaks(cells, least)
-    if not found:
-        return []
-    refined = refiner.refined(small_pixels(image), torch.stack([box for _, box, _ in found]))
-    pixels = (refined.clamp(0, 1) * torch.tensor(image.size * 2)).tolist()
-    return [(s, tuple(box), c) for (s, _, c), box in zip(found, pixels, strict=True) if area(box)]
-
-
-class Outputs(NamedTuple):
-    """What a net makes of one image."""
-
-    objects: Cells
-    detections: list[Detection]
 
 
 def outputs_of(net: BoxNet, described: Net, view: View) -> Outputs:
@@ -148,32 +157,51 @@ def detections(
 
 
 def _run(net: BoxNet, maps: Sequence[Tensor]) -> list[Cells]:
-    device, dtype = maps[0].device, maps[0].dtype
-    with torch.autocast(device.type, dtype, dtype != torch.float32):
+    device = maps[0].device
+    dtype = maps[0].dtype
+    with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
         cells: list[Cells] = net.to(device)(maps)
     return cells
 
 
 def _decode(
-    net: BoxNet, described: Net, outputs: Sequence[Cells], image: Image.Image
+    net: BoxNet, described: Net, levels: Sequence[Cells], image: Image.Image
 ) -> list[Detection]:
-    """A part belongs to the smallest object around its centre that has such parts."""
-    objects = _boxes(outputs[0], LEAST_OBJECT, image, net.refiners[0])
-    if not objects:
+    object_cells, part_cells = levels
+    object_refiner, part_refiner = net.refiners
+    object_peaks = peaks(object_cells, LEAST_OBJECT)
+    if not object_peaks:
         return []
-    found = [
-        Detection(described.objects[classes.argmax()], score, box, [])
-        for score, box, classes in objects
-    ]
-    for score, box, classes in _boxes(outputs[1], LEAST_PART, image, net.refiners[1]):
-        options = [
-            (area(owner.box), -chance, owner, head)
-            for owner in found
-            for head, chance in zip(described.parts, classes.tolist(), strict=True)
-            if head.object == owner.name and contains(owner.box, centre(box))
-        ]
-        if options:
-            *_, owner, head = min(options, key=lambda option: option[:2])
-            points = [Affordance(action=a, score=score, point=centre(box)) for a in head.actions]
-            owner.parts.append(Part(part_name=head.part, score=score, bbox=box, affordances=points))
+    pixels = small_pixels(image)
+    found = []
+    for peak, box in _refined(object_peaks, object_refiner, pixels, image.size):
+        found.append(Detection(described.objects[peak.probabilities.argmax()], peak.score, box, []))
+    for peak, box in _refined(peaks(part_cells, LEAST_PART), part_refiner, pixels, image.size):
+        _attach_part(found, described.parts, peak, box)
     return found
+
+
+def _refined(found: list[Peak], refiner: Any, pixels: Tensor, size: Size) -> list[tuple[Peak, Box]]:
+    """Each peak with its refined box in the image's pixels, unless that is empty."""
+    if not found:
+        return []
+    fractions = refiner.refined(pixels, torch.stack([peak.box for peak in found]))
+    boxes = to_pixels(fractions, size).tolist()
+    return [(peak, tuple(box)) for peak, box in zip(found, boxes, strict=True) if area(box)]
+
+
+def _attach_part(objects: list[Detection], heads: list[PartHead], peak: Peak, box: Box) -> None:
+    """A part belongs to the smallest object around its centre that has such parts."""
+    point = centre(box)
+    options = []
+    for owner in objects:
+        for head, probability in zip(heads, peak.probabilities.tolist(), strict=True):
+            if head.object == owner.name and contains(owner.box, point):
+                options.append(((area(owner.box), -probability), owner, head))
+    if not options:
+        return
+    _, owner, head = min(options, key=lambda option: option[0])
+    affordances = [Affordance(action=a, score=peak.score, point=point) for a in head.actions]
+    owner.parts.append(
+        Part(part_name=head.part, score=peak.score, bbox=box, affordances=affordances)
+    )

@@ -13,12 +13,13 @@ import torch
 
 from sceneparser_ros.core.boxes import area, centre, iou
 from sceneparser_ros.core.hierarchy import Box
+from sceneparser_ros.core.synonyms import with_wide_names
+from sceneparser_ros.models.coco import COCO
 from sceneparser_ros.parsers.builtin import detectors
 from sceneparser_ros.parsers.builtin.boxnet import LEAST_OBJECT, BoxNet, outputs_of, peaks
-from sceneparser_ros.parsers.builtin.coco import COCO
 from sceneparser_ros.parsers.builtin.detectors import SURE, Detection
-from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.manifest import Net
+from sceneparser_ros.parsers.builtin.taught_model import TaughtModel
 from sceneparser_ros.parsers.builtin.view import View
 
 # DETR. A crowd is so many unsure boxes of one name, or fewer that are likely and not tiny.
@@ -46,26 +47,24 @@ _ZOOM_DETR, _ZOOM_NET, _ZOOM_OTHERS = 7, 4, 3  # unlisted things in the window t
 
 @torch.no_grad()
 def crowded_names(
-    known: Knowledge, view: View, found: Sequence[Detection], wanted: Collection[str] = ()
+    taught: TaughtModel, view: View, found: Sequence[Detection], wanted: Collection[str] = ()
 ) -> set[str]:
     """Of the `wanted` names, or else of all, those of which `found` lacks many."""
-    manifest = known.manifest
+    manifest = taught.manifest
     sought = set(wanted or manifest.vocabulary())
     crowded: set[str] = set()
-    taught = set(manifest.shown)
-    for net, described in zip(known.nets, manifest.nets, strict=True):
-        names = set(described.objects)
-        if "cabinet door" in names:
-            names.add("drawer")
-        taught |= names
+    by_heads = set(manifest.shown)
+    for net, described in zip(taught.nets, manifest.nets, strict=True):
+        names = with_wide_names(described.objects)
+        by_heads |= names
         if names & sought and _net_is_crowded(net, described, view):
             crowded |= names
     for index, name in enumerate(manifest.shown):
-        if name in sought and _shown_is_crowded(known, index, view, found):
+        if name in sought and _shown_is_crowded(taught, index, view, found):
             crowded.add(name)
     crowded |= _frequent([d for d in found if d.by_siglip], detectors.MOST_BY_NAME)
-    if sought & (COCO | (set(manifest.named) - taught)):
-        by_detr = _detr_crowds(known, view, found, set(wanted), taught)
+    if sought & (COCO | (set(manifest.named) - by_heads)):
+        by_detr = _detr_crowds(taught, view, found, set(wanted), by_heads)
         crowded |= by_detr
         if by_detr and wanted:  # DETR may have another name for what SigLIP calls the target
             crowded |= {detection.name for detection in found if detection.by_siglip}
@@ -73,7 +72,11 @@ def crowded_names(
 
 
 def _detr_crowds(
-    known: Knowledge, view: View, found: Sequence[Detection], wanted: set[str], taught: set[str]
+    taught: TaughtModel,
+    view: View,
+    found: Sequence[Detection],
+    wanted: set[str],
+    by_heads: set[str],
 ) -> set[str]:
     """Among the names that rest on DETR's boxes, whether it or SigLIP names them."""
     faint = detectors.by_detr(view, _FAINT)
@@ -92,22 +95,24 @@ def _detr_crowds(
     if not wanted or wanted & (COCO - crowded):
         unlisted = _unlisted(detectors.by_detr(zoom, _ZOOM_SCORE), window, found)
         crowded |= _frequent(unlisted, _ZOOM_DETR)
-    for name in (wanted & set(known.manifest.named)) - taught:
+    for name in (wanted & set(taught.manifest.named)) - by_heads:
         # A thing that fills the window has no crowd of its like in there.
         if all(area(d.box) < area(window) / 2 for d in found if d.name == name):
-            seen = detectors.by_name(zoom, name, known.manifest.names, known.texts)
+            seen = detectors.by_name(zoom, name, taught.classifier)
             crowded |= _frequent(_unlisted(seen, window, found), _ZOOM_OTHERS)
     return crowded
 
 
 def _net_is_crowded(net: BoxNet, described: Net, view: View) -> bool:
     outputs = outputs_of(net, described, view)
-    faint = [peak for peak in peaks(outputs.objects, _NET_FAINT_SCORE) if peak[0] <= LEAST_OBJECT]
-    if sum(score > _NET_UNSURE_SCORE for score, _, _ in faint) >= _NET_UNSURE:
+    faint = [
+        peak for peak in peaks(outputs.objects, _NET_FAINT_SCORE) if peak.score <= LEAST_OBJECT
+    ]
+    if sum(peak.score > _NET_UNSURE_SCORE for peak in faint) >= _NET_UNSURE:
         return True
     if len(faint) < max(_NET_FAINT, _NET_FAINT_A_SURE * len(outputs.detections)):
         return False
-    boxes = [tuple(np.multiply(box.tolist(), view.image.size * 2)) for _, box, _ in faint]
+    boxes = [tuple(np.multiply(peak.box.tolist(), view.image.size * 2)) for peak in faint]
     window = _window(view, boxes)
     if not window:
         return False
@@ -115,19 +120,21 @@ def _net_is_crowded(net: BoxNet, described: Net, view: View) -> bool:
     return len(_unlisted(seen, window, outputs.detections)) >= _ZOOM_NET
 
 
-def _shown_is_crowded(known: Knowledge, index: int, view: View, found: Sequence[Detection]) -> bool:
-    name = known.manifest.shown[index]
-    spot = known.spots.only([index])
-    spots = detectors.spots(view, spot)
+def _shown_is_crowded(
+    taught: TaughtModel, index: int, view: View, found: Sequence[Detection]
+) -> bool:
+    name = taught.manifest.shown[index]
+    spot = taught.spots.only([index])
+    spots = detectors.spot_boxes(view, spot)
     listed = [detection for detection in found if detection.name == name]
-    if len(spots) > detectors.looks_for(len(listed)) and len(listed) >= _FOUND_AMONG_SPOTS:
+    if len(spots) > detectors.spot_limit(len(listed)) and len(listed) >= _FOUND_AMONG_SPOTS:
         return True
     whole = view.image.width * view.image.height
     window = _window(view, spots)
     many = len(spots) >= len(listed) + _FOUND_AMONG_SPOTS
     if not window or not (many or any(area(box) > _WIDE_SPOT * whole for box in spots)):
         return False
-    seen = detectors.by_example(view.zoom(window, 1.0), name, spot, known.looks.only([index]))
+    seen = detectors.by_example(view.zoom(window, 1.0), name, spot, taught.looks.only([index]))
     return len(_unlisted(seen, window, listed)) >= _ZOOM_OTHERS
 
 

@@ -1,4 +1,4 @@
-"""All that a model's knowledge finds in one image."""
+"""All that a taught model finds in one image."""
 
 from collections.abc import Collection, Sequence
 
@@ -6,23 +6,25 @@ import torch
 
 from sceneparser_ros.core.boxes import area, iou
 from sceneparser_ros.core.hierarchy import Part
-from sceneparser_ros.core.synonyms import is_drawer
+from sceneparser_ros.core.synonyms import wide_name, with_wide_names
+from sceneparser_ros.models.coco import COCO
 from sceneparser_ros.parsers.builtin import detectors
 from sceneparser_ros.parsers.builtin.boxnet import outputs_of
-from sceneparser_ros.parsers.builtin.coco import COCO
 from sceneparser_ros.parsers.builtin.detectors import Detection
-from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.manifest import PartHead
 from sceneparser_ros.parsers.builtin.regions import find_parts
+from sceneparser_ros.parsers.builtin.taught_model import TaughtModel
 from sceneparser_ros.parsers.builtin.view import View
 
 MIN_SIDE = 32  # pixels; smaller objects are listed without parts
 
 
 @torch.no_grad()
-def find(known: Knowledge, view: View, wanted: Collection[str] = ()) -> list[Detection]:
+def detect_objects(
+    taught: TaughtModel, view: View, wanted: Collection[str] = ()
+) -> list[Detection]:
     """Objects with these of the model's names, or else all, from left to right."""
-    manifest = known.manifest
+    manifest = taught.manifest
 
     def sought(name: str) -> bool:
         return not wanted or name in wanted
@@ -30,47 +32,58 @@ def find(known: Knowledge, view: View, wanted: Collection[str] = ()) -> list[Det
     found: list[Detection] = []
     for index, name in enumerate(manifest.shown):
         if sought(name):
-            found += detectors.by_example(
-                view, name, known.spots.only([index]), known.looks.only([index])
-            )
-    for net, described in reversed(list(zip(known.nets, manifest.nets, strict=True))):
-        drawers = "drawer" in wanted and "cabinet door" in described.objects
-        if drawers or any(map(sought, described.objects)):
-            seen = list(outputs_of(net, described, view).detections)
-            seen += [
-                d._replace(name="drawer") for d in seen if drawers and is_drawer(d.name, d.box)
-            ]
-            found = _with(found, [d for d in seen if sought(d.name)])
+            spot = taught.spots.only([index])
+            look = taught.looks.only([index])
+            found += detectors.by_example(view, name, spot, look)
+    nets = list(zip(taught.nets, manifest.nets, strict=True))
+    for net, described in reversed(nets):  # the last to be taught comes first
+        if any(map(sought, with_wide_names(described.objects))):
+            detections = outputs_of(net, described, view).detections
+            detections = detections + _under_wide_names(detections, wanted)
+            found = _merged(found, [d for d in detections if sought(d.name)])
     if not wanted and manifest.named:
-        found = _with(found, detectors.unasked(view, manifest.named, manifest.names, known.texts))
+        found = _merged(found, detectors.by_salience(view, manifest.named, taught.classifier))
     if any(map(sought, COCO)):
         # What was taught comes first, since DETR has a name of its own for most things.
-        found = _with(found, [d for d in detectors.by_detr(view) if sought(d.name)])
+        found = _merged(found, [d for d in detectors.by_detr(view) if sought(d.name)])
     for name in set(wanted) - {d.name for d in found}:
         if name in manifest.names and (name in COCO or name in manifest.named):
-            found += detectors.by_name(view, name, manifest.names, known.texts)
+            found += detectors.by_name(view, name, taught.classifier)
     return sorted(found, key=lambda d: (d.box, d.name))
 
 
-def parts_of(
-    known: Knowledge, view: View, found: Detection, lent: Sequence[PartHead] = ()
+def detect_parts(
+    taught: TaughtModel, view: View, detection: Detection, lent: Sequence[PartHead] = ()
 ) -> list[Part]:
-    given = {part.part_name for part in found.parts}
-    heads = [
-        head for head in [*known.manifest.parts_of(found.name), *lent] if head.part not in given
-    ]
-    if not heads or area(found.box) < MIN_SIDE**2:
-        return list(found.parts)
-    crop, features = view.crop(found.box)
-    maps = known.part_heads(heads)(features.patches).numpy()
-    return found.parts + find_parts(maps, heads, crop.region, found.box)
+    """Those that came with the detection, and what its own heads and the `lent` ones find."""
+    given = {part.part_name for part in detection.parts}
+    heads = [*taught.manifest.parts_of(detection.name), *lent]
+    heads = [head for head in heads if head.part not in given]
+    if not heads or area(detection.box) < MIN_SIDE**2:
+        return list(detection.parts)
+    crop, features = view.crop(detection.box)
+    maps = taught.part_heads(heads)(features.patches).numpy()
+    return detection.parts + find_parts(maps, heads, crop.region, detection.box)
 
 
-def _with(first: list[Detection], further: list[Detection]) -> list[Detection]:
-    """A fridge and its door are two things, though they may share a box."""
+def _under_wide_names(detections: list[Detection], wanted: Collection[str]) -> list[Detection]:
+    """Copies of the detections that their shape gives a `wanted` name."""
+    copies = []
+    for detection in detections:
+        name = wide_name(detection.name, detection.box)
+        if name and name in wanted:
+            copies.append(detection._replace(name=name))
+    return copies
 
-    def repeats(d: Detection, other: Detection) -> bool:
-        overlap = iou(d.box, other.box)
-        return overlap > 0.5 if d.name == other.name else overlap > 0.7 and d.name not in other.name
 
-    return first + [d for d in further if not any(repeats(d, other) for other in first)]
+def _merged(first: list[Detection], further: list[Detection]) -> list[Detection]:
+    """One detector's results, and those of the next that are new."""
+
+    def repeats(new: Detection, old: Detection) -> bool:
+        overlap = iou(new.box, old.box)
+        if new.name == old.name:
+            return overlap > 0.5
+        # A fridge and its door are two things, though they may share a box.
+        return overlap > 0.7 and new.name not in old.name
+
+    return first + [new for new in further if not any(repeats(new, old) for old in first)]

@@ -6,10 +6,11 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from sceneparser_ros.core.errors import ModelError
-from sceneparser_ros.parsers.builtin.coco import COCO
+from sceneparser_ros.models.coco import COCO
+from sceneparser_ros.models.hub import TAUGHT_MANIFEST
 
 SHIPPED = Path(__file__).parent / "taught"
-MANIFEST = "heads.json"
+MANIFEST = TAUGHT_MANIFEST
 ANY = "*"  # the object of a head that was fitted on that part of every object
 
 
@@ -33,7 +34,7 @@ class Net(BaseModel):
 
 
 class Manifest(BaseModel):
-    format: Literal[1, 2] = 2
+    format: Literal[2] = 2
     credit: str = ""
     parts: list[PartHead] = []
     borrowed: dict[str, dict[str, str]] = {}  # object -> part of ANY object -> action
@@ -45,8 +46,8 @@ class Manifest(BaseModel):
 
     def vocabulary(self) -> dict[str, dict[str, list[str]]]:
         """Each object's parts, and their actions."""
-        counted = [name for net in self.nets for name in net.objects]
-        names = sorted({*COCO, *self.named, *self.shown, *counted})
+        by_nets = [name for net in self.nets for name in net.objects]
+        names = sorted({*COCO, *self.named, *self.shown, *by_nets})
         words = {name: {head.part: head.actions for head in self.parts_of(name)} for name in names}
         for head in (head for net in self.nets for head in net.parts):
             words[head.object][head.part] = head.actions
@@ -54,10 +55,11 @@ class Manifest(BaseModel):
 
     def parts_of(self, name: str) -> list[PartHead]:
         own = [head for head in self.parts if head.object == name]
-        lent = {
-            p: a for p, a in self.borrowed.get(name, {}).items() if all(h.part != p for h in own)
-        }
-        return own + [head for part, action in lent.items() if (head := self.lent(part, action))]
+        lent = []
+        for part, action in self.borrowed.get(name, {}).items():
+            if all(head.part != part for head in own) and (borrowed := self.lent(part, action)):
+                lent.append(borrowed)
+        return own + lent
 
     def lent(self, part: str, action: str) -> PartHead | None:
         """That part's head for any object; or else that of the one object that has it."""
@@ -70,7 +72,7 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest.model_validate_json((folder / MANIFEST).read_bytes())
     except ValidationError as error:
         first = error.errors()[0]
-        later = "; a later version may have written it" * (first["loc"] == ("format",))
+        later = "; a later version may have written it" if first["loc"] == ("format",) else ""
         raise ModelError(f"{folder / MANIFEST}: {first['loc']}: {first['msg']}{later}") from None
     except OSError as error:
         raise ModelError(f"{folder / MANIFEST}: {error.strerror}") from None

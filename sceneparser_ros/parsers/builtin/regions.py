@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sceneparser_ros.core.hierarchy import Affordance, Box, Part
+from sceneparser_ros.core.masks import distance_to_edge
 from sceneparser_ros.parsers.builtin.manifest import PartHead
 
 PRESENT = 0.6  # a part's peak
@@ -14,6 +15,7 @@ PRESENT_FROM_ONE = 0.8  # if it was taught from one photograph
 EXTENT = 0.45  # what still belongs to a part that is present
 _NESTED = 0.9  # the peak of a part that lies within another, and counts although that is surer
 _WALL = 0.72  # of a body's height, from the top
+_ON_THE_WALL = {("body", "grasp")}  # the parts and actions whose point lies below that
 _ZOOM = 4  # cells along a patch's side
 _SIDE_PIECE = 0.4  # of the main piece's mass: scissors have two handles
 
@@ -32,12 +34,13 @@ def find_parts(
     parts = []
     for index, head in enumerate(heads):
         heat = _claim(fine, owner, index)
-        if heat.max() < (PRESENT if head.photographs > 1 else PRESENT_FROM_ONE):
+        least = PRESENT if head.photographs > 1 else PRESENT_FROM_ONE
+        if heat.max() < least:
             continue
         pieces = cv2.connectedComponents((heat >= EXTENT).astype(np.uint8))[1].astype(np.int64)
         mass = np.bincount(pieces.ravel(), (heat**4 * (pieces > 0)).ravel())
         main = pieces == mass.argmax()
-        row, column = _best_cell(main, heat, low=(head.part, head.action) == ("body", "grasp"))
+        row, column = _best_cell(main, heat, low=(head.part, head.action) in _ON_THE_WALL)
         rows, columns = np.nonzero(mass[pieces] >= _SIDE_PIECE * mass.max())
         bounds = xs[columns.min()], ys[rows.min()], xs[columns.max() + 1], ys[rows.max() + 1]
         point = middle_x[column], middle_y[row]
@@ -70,7 +73,7 @@ def _best_cell(piece: NDArray[np.bool_], heat: np.ndarray, *, low: bool) -> tupl
 
     A vessel's body is labelled with its opening, so `low` keeps a grasp on the wall below that.
     """
-    depth = cv2.distanceTransform(np.pad(piece, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    depth = distance_to_edge(piece)
     if low:
         rows = np.flatnonzero(piece.any(axis=1))
         depth[: rows[int(len(rows) * _WALL)]] = 0

@@ -5,26 +5,17 @@ from functools import cached_property
 from threading import Event
 from typing import Any
 
-import torch
 from PIL import Image
 from torch import Tensor, nn
 
 from sceneparser_ros.core.hierarchy import Box
-from sceneparser_ros.models.kernels import network_dtype
+from sceneparser_ros.models.interfaces import Features, Proposals
 from sceneparser_ros.models.networks.dino import PATCH
 from sceneparser_ros.parsers.base import raise_if_cancelled
 from sceneparser_ros.parsers.builtin.crops import Crop
-from sceneparser_ros.parsers.builtin.naming import Namer
-from sceneparser_ros.parsers.builtin.networks import Detector, Encoder, Features, Proposals
+from sceneparser_ros.parsers.builtin.networks import Networks
 
 _PATCHES = 1036  # of a whole image: 37 by 28 at 4:3
-
-
-class Networks:
-    def __init__(self, device: torch.device, dtype_name: str = "auto") -> None:
-        self.device, self.dtype = device, network_dtype(dtype_name, device)
-        self.detector, self.encoder = Detector(device, self.dtype), Encoder(device, self.dtype)
-        self.namer = Namer(device, self.dtype)
 
 
 class View:
@@ -35,13 +26,21 @@ class View:
         cancel: Event | None = None,
         resolution: float = 1.0,
     ) -> None:
-        """`resolution` is a share of DETR's usual input size."""
-        self.image, self._networks, self._cancel = image, networks, cancel
-        self._resolution = resolution
+        """`resolution` is a share of the detector's usual input size."""
+        self.image = image
         self.net_outputs: dict[nn.Module, Any] = {}  # kept here for `boxnet.outputs_of`
+        self._networks = networks
+        self._cancel = cancel
+        self._resolution = resolution
         self._zooms: dict[tuple[Box, float], View] = {}
         self._crops: dict[Box, tuple[Crop, Features]] = {}
-        self._meanings: dict[Box, Tensor] = {}
+        self._embeddings: dict[Box, Tensor] = {}
+
+    def set_cancel(self, cancel: Event | None) -> None:
+        """For a later parse of the same image, which the earlier one's event must not stop."""
+        self._cancel = cancel
+        for zoom in self._zooms.values():
+            zoom.set_cancel(cancel)
 
     @property
     def networks(self) -> Networks:
@@ -72,8 +71,8 @@ class View:
             self._zooms[window, resolution] = View(self._networks, part, self._cancel, resolution)
         return self._zooms[window, resolution]
 
-    def meaning(self, box: Box) -> Tensor:
-        """SigLIP's unit vector of what the box holds."""
-        if box not in self._meanings:
-            [self._meanings[box]] = self.networks.namer.pictures(self.image, [box])
-        return self._meanings[box]
+    def embedding(self, box: Box) -> Tensor:
+        """The embedder's unit vector of what the box holds."""
+        if box not in self._embeddings:
+            self._embeddings[box] = self.networks.embedder.embed_regions(self.image, [box])[0]
+        return self._embeddings[box]

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from sceneparser_ros.core.errors import ModelError
 from sceneparser_ros.models.hub import weight_files
+from sceneparser_ros.models.tensor_files import open_tensors
 
 
 def classic_name(name: str) -> str:
@@ -23,12 +23,7 @@ class Weights:
         self._folder = folder
         self._unread: dict[str, tuple[Any, str]] = {}
         for shard in weight_files(folder):
-            try:
-                file = safe_open(folder / shard, "pt")
-            except FileNotFoundError:
-                raise ModelError(f"{folder / shard} is missing; only safetensors load") from None
-            except (OSError, SafetensorError) as error:
-                raise ModelError(f"{folder / shard} is damaged or cut off: {error}") from None
+            file = open_tensors(folder / shard)
             names = file.keys()
             self._unread |= {classic_name(name): (file, name) for name in names}
 

@@ -6,8 +6,7 @@ import pytest
 from PIL import Image
 from skimage.data import coffee
 
-import sceneparser_ros
-from helpers import DATA, PHOTOS, ROOT, inside, json_lines, l3_f1, needs_photos
+from helpers import PHOTOS, ROOT, inside, json_lines, l3_f1, needs_photos
 from sceneparser_eval.datasets.annotations import Annotation
 from sceneparser_ros import InputError
 from sceneparser_ros.cli import main
@@ -68,23 +67,19 @@ def test_the_vocabulary_is_listed_and_each_name_is_a_target(builtin, capfd):
     assert [action for action in actions if f"`{action}`" not in manual] == []
 
 
-def test_a_folder_of_the_first_format_still_works():
-    scene = sceneparser_ros.load(DATA / "taught-1").parse(coffee(), ["cup"])
-    [(_, handle, grasp)] = scene.chains()
-    assert (handle.part_name, grasp.action) == ("handle", "grasp")
-    assert inside(grasp.point, HANDLE)
-
-
 @needs_photos
 def test_doors_have_handles_and_a_drawer_is_a_wide_one(builtin):
     lines = json_lines((PHOTOS / "doors/dev.jsonl").read_text())[::13]
     pairs = []
+    drawers = []
     for line in lines:
         rgb = read_image(PHOTOS / "doors" / line["image_path"])
-        scene = builtin.parse(rgb, ["cabinet door", "refrigerator door", "door"])
-        pairs.append((msgspec.convert(line, Annotation).objects, scene.objects))
+        scene = builtin.parse(rgb, ["cabinet door", "refrigerator door", "door", "Drawers"])
+        doors = [item for item in scene.objects if item.name != "Drawers"]
+        drawers += [item for item in scene.objects if item.name == "Drawers"]
+        pairs.append((msgspec.convert(line, Annotation).objects, doors))
     assert l3_f1(pairs) > 0.2
-    drawers = builtin.parse(rgb, ["Drawers"]).objects
+    assert 0 < len(drawers) < sum(len(doors) for _, doors in pairs)
     assert all(x2 - x1 > y2 - y1 for x1, y1, x2, y2 in (item.bbox for item in drawers))
 
 

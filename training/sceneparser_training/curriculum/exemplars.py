@@ -19,7 +19,7 @@ from sceneparser_ros.core.errors import ModelError, naming
 from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.core.synonyms import plain
 from sceneparser_ros.models.kernels import network_dtype
-from sceneparser_ros.parsers.builtin.naming import Namer
+from sceneparser_ros.models.siglip import SiglipEmbedder
 from sceneparser_ros.parsers.vlm.taught import BACKGROUND, read_exemplars, write_exemplars
 from sceneparser_ros.sensors.images import read_image
 from sceneparser_training.examples import Example
@@ -85,9 +85,9 @@ def _moved_anywhere(box: Box, size: tuple[int, int], rng: random.Random) -> Box:
 
 @torch.no_grad()
 def _embed(crops: Crops, device: torch.device) -> list[tuple[str, list[float]]]:
-    namer = Namer(device, network_dtype("auto", device))
+    embedder = SiglipEmbedder(device, network_dtype("auto", device))
     try:
-        _ = namer.vision
+        embedder.preload()
     except ModelError as error:  # a cluster without a network must still train
         log.warning("the names that are taught now will not be checked for inventions: %s", error)
         return []
@@ -96,5 +96,5 @@ def _embed(crops: Crops, device: torch.device) -> list[tuple[str, list[float]]]:
         with naming(path):
             image = Image.fromarray(read_image(path))
         names, boxes = zip(*labels, strict=True)
-        embedded += zip(names, namer.pictures(image, boxes).tolist(), strict=True)
+        embedded += zip(names, embedder.embed_regions(image, boxes).tolist(), strict=True)
     return embedded

@@ -21,8 +21,8 @@ from torch.utils.tensorboard import SummaryWriter
 from sceneparser_eval.distributed import Processes
 from sceneparser_ros.cli.common import progress_bar
 from sceneparser_ros.core.errors import ModelError
+from sceneparser_ros.models.hub import model_folder
 from sceneparser_ros.models.kernels import network_dtype
-from sceneparser_ros.parsers.loading import model_folder
 from sceneparser_ros.parsers.vlm.config import read_config
 from sceneparser_ros.parsers.vlm.kernels import Kernels, has_triton
 from sceneparser_ros.parsers.vlm.vocabulary import Vocabulary

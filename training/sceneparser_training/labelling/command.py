@@ -37,7 +37,7 @@ from sceneparser_ros.parsers.base import Request
 from sceneparser_ros.sensors.inputs import is_recording, list_files, read_frames
 from sceneparser_ros.sensors.selection import Selection
 from sceneparser_training.devices import claim_device
-from sceneparser_training.labelling.engine import Engine, Thing
+from sceneparser_training.labelling.engine import Engine, FoundObject
 from sceneparser_training.labelling.factory import assemble
 from sceneparser_training.labelling.sheets import earlier_sheets, is_sheet, write_sheets
 from sceneparser_training.labelling.store import Store, digest
@@ -134,25 +134,25 @@ def _label(frame: Frame, engine: Engine, store: Store, identity: str) -> tuple[P
         store.write(f"frames/{pixels}.jpg", image)
     done = store.folder / f"done/{key}.json"
     if not done.exists():
-        things, removed = engine(image)
-        objects = [_object(thing, store, f"masks/{key}-{n}") for n, thing in enumerate(things)]
+        found, removed = engine(image)
+        objects = [_object(item, store, f"masks/{key}-{n}") for n, item in enumerate(found)]
         store.write(f"done/{key}.json", msgspec.json.encode(_Labels(objects, +removed)))
     return path, msgspec.json.decode(done.read_bytes(), type=_Labels)
 
 
-def _object(thing: Thing, store: Store, prefix: str) -> ObjectLabel:
+def _object(item: FoundObject, store: Store, prefix: str) -> ObjectLabel:
     def rounded(box: Box) -> Box:
         return round(box[0], 1), round(box[1], 1), round(box[2], 1), round(box[3], 1)
 
-    cutout, parts = thing.cutout, []
-    for p, piece in enumerate(thing.pieces):
+    cutout, parts = item.cutout, []
+    for p, part in enumerate(item.parts):
         affordances = []
-        for a, (action, box, points, mask) in enumerate(piece.spots):
+        for a, (action, box, points, mask) in enumerate(part.affordances):
             whole = Image.new("1", cutout.image.size)
             whole.paste(Image.fromarray(mask), cutout.region)
             path = store.write(f"{prefix}-{p}-{a}.png", whole).relative_to(store.folder.parent)
             affordances.append(AffordanceLabel(action, rounded(box), points, str(path)))
-        parts.append(PartLabel(piece.name, rounded(piece.box), affordances))
+        parts.append(PartLabel(part.name, rounded(part.box), affordances))
     return ObjectLabel(cutout.name, rounded(cutout.box), parts)
 
 

@@ -10,17 +10,19 @@ from typing import Any
 
 import torch
 
-from sceneparser_eval.baselines.grounders import RexOmni
 from sceneparser_eval.baselines.stitching import rex_omni_asker
 from sceneparser_ros.core.arrays import Rgb
 from sceneparser_ros.core.config import ModelConfig
 from sceneparser_ros.core.errors import InputError
+from sceneparser_ros.models.grounding_dino import GroundingDino
+from sceneparser_ros.models.hub import model_folder
+from sceneparser_ros.models.rex_omni import REX_OMNI, RexOmni
+from sceneparser_ros.models.sam3 import Sam3
 from sceneparser_ros.parsers.builtin.manifest import SHIPPED
-from sceneparser_ros.parsers.loading import is_url, model_folder
+from sceneparser_ros.parsers.loading import is_url
 from sceneparser_training.labelling import local
 from sceneparser_training.labelling.chat import ChatProposer
 from sceneparser_training.labelling.engine import Engine
-from sceneparser_training.labelling.foundation import GroundingDino, RexGrounder, Sam3
 from sceneparser_training.labelling.store import Store
 from sceneparser_training.names import Names
 
@@ -31,18 +33,19 @@ def assemble(
     """The engine, and what each of its models is."""
 
     @cache
-    def shared(model: str) -> local.Local:
-        return local.Local(model_folder(model) if model else SHIPPED, device)
+    def shared(model: str) -> local.SharedModel:
+        return local.SharedModel(model_folder(model) if model else SHIPPED, device)
 
-    def rex(model: str) -> RexGrounder:
+    def rex(model: str) -> RexOmni:
         settings = ModelConfig.checked(device=str(device), timeout=arguments.timeout)
-        ask = rex_omni_asker(model := model or "IDEA-Research/Rex-Omni", settings)
+        model = model or REX_OMNI
+        ask = rex_omni_asker(model, settings)
 
         def once(rgb: Rgb, question: str) -> str:
             seen = rgb.shape, hashlib.sha256(rgb.tobytes()).hexdigest(), question
             return store.once(model, seen, lambda: ask(rgb, question))
 
-        return RexGrounder(RexOmni(once))
+        return RexOmni(once)
 
     sam3 = cache(lambda model: Sam3(model, device))
     proposers = {"builtin": lambda model: local.ListProposer(shared(model), names)}

@@ -9,25 +9,30 @@ import torch
 from PIL import Image
 
 from sceneparser_ros.core.boxes import iou
+from sceneparser_ros.core.hierarchy import Part
 from sceneparser_ros.core.synonyms import matching_objects, plain
-from sceneparser_ros.parsers.builtin import detectors
-from sceneparser_ros.parsers.builtin.detect import find, parts_of
-from sceneparser_ros.parsers.builtin.detectors import Detection
-from sceneparser_ros.parsers.builtin.knowledge import Knowledge
-from sceneparser_ros.parsers.builtin.view import Networks, View
-from sceneparser_training.labelling.roles import Cutout, Grounding, Phrase, Segment, Use
+from sceneparser_ros.models.interfaces import BoxSegmenter, Cutout, Grounding, Phrase, Segment
+from sceneparser_ros.models.sam2 import Sam2
+from sceneparser_ros.models.siglip import ZeroShotClassifier
+from sceneparser_ros.parsers.builtin.detect import detect_objects, detect_parts
+from sceneparser_ros.parsers.builtin.detectors import Detection, by_name
+from sceneparser_ros.parsers.builtin.networks import Networks
+from sceneparser_ros.parsers.builtin.taught_model import TaughtModel
+from sceneparser_ros.parsers.builtin.view import View
+from sceneparser_training.labelling.roles import Use
 from sceneparser_training.names import Names
-from sceneparser_training.outlines import Outliner
 
-_AKIN = 2
+_NEAREST_NAMES = 2
 
 
-class Local:
+class SharedModel:
     """What the default models share, so that each network sees an image once."""
 
     def __init__(self, folder: Path, device: torch.device) -> None:
-        self.known, self.networks = Knowledge.load(folder), Networks(device)
-        self.vocabulary = self.known.manifest.vocabulary()
+        self.taught = TaughtModel.load(folder)
+        self.networks = Networks.load(device)
+        self.vocabulary = self.taught.manifest.vocabulary()
+        self.net_objects = {name for net in self.taught.manifest.nets for name in net.objects}
         self._view: View | None = None
 
     def view(self, image: Image.Image) -> View:
@@ -35,19 +40,23 @@ class Local:
             self._view = View(self.networks, image)
         return self._view
 
+    def detect(self, image: Image.Image, wanted: Collection[str] = ()) -> list[Detection]:
+        return detect_objects(self.taught, self.view(image), wanted)
+
     def our_name(self, name: str) -> str:
+        """The vocabulary's word for it, or nothing."""
         return next(iter(matching_objects(name, self.vocabulary)), "")
 
 
 class ListProposer:
     """The objects of a names file, or else those that the built-in parser sees."""
 
-    def __init__(self, local: Local, names: Names) -> None:
-        self._local, self._listed = local, names.parts()
+    def __init__(self, model: SharedModel, names: Names) -> None:
+        self._model = model
+        self._listed = names.parts()
 
     def objects(self, image: Image.Image) -> list[Phrase]:
-        local = self._local
-        names = self._listed or {d.name for d in find(local.known, local.view(image))}
+        names = self._listed or {detection.name for detection in self._model.detect(image)}
         return [Phrase(name=name, expression=name) for name in sorted(names)]
 
     def parts(self, cutout: Cutout) -> list[str]:
@@ -59,20 +68,21 @@ class ListProposer:
 
     def _actions(self, name: str) -> dict[str, list[str]]:
         listed = {part: [action] for part, action in self._listed.get(name, {}).items()}
-        return listed or self._local.vocabulary.get(self._local.our_name(name), {})
+        return listed or self._model.vocabulary.get(self._model.our_name(name), {})
 
 
 class BuiltinGrounder:
     threshold = 0.3
 
-    def __init__(self, local: Local) -> None:
-        self._local = local
+    def __init__(self, model: SharedModel) -> None:
+        self._model = model
 
     def ground(self, image: Image.Image, phrases: Sequence[Phrase]) -> list[Grounding]:
-        local = self._local
-        asked = {ours: p.name for p in phrases if (ours := local.our_name(p.name))}
-        found = find(local.known, local.view(image), asked) if asked else []
-        return [Grounding(asked[d.name], d.score, d.box) for d in found]
+        asked = {self._model.our_name(phrase.name): phrase.name for phrase in phrases}
+        asked.pop("", None)
+        if not asked:
+            return []
+        return [Grounding(asked[d.name], d.score, d.box) for d in self._model.detect(image, asked)]
 
 
 class SiglipGrounder:
@@ -80,41 +90,43 @@ class SiglipGrounder:
 
     threshold = 0.6
 
-    def __init__(self, local: Local) -> None:
-        self._local = local
-        self._names, self._texts = list(local.known.manifest.names), local.known.texts
+    def __init__(self, model: SharedModel) -> None:
+        self._model = model
+        self._all_names = model.taught.classifier  # the usual names, then each that was asked for
 
     def ground(self, image: Image.Image, phrases: Sequence[Phrase]) -> list[Grounding]:
-        local = self._local
-        asked = {
-            local.our_name(phrase.name) or plain(phrase.name): phrase.name for phrase in phrases
-        }
-        if fresh := [name for name in asked if name not in self._names]:
-            self._names += fresh
-            self._texts = torch.cat([self._texts, local.networks.namer.names(fresh)])
-        # A net's objects stand side by side, where a box around several fits the name as well.
-        counted = {name for net in local.known.manifest.nets for name in net.objects}
-        return [
-            Grounding(asked[name], d.score, d.box)
-            for name in asked
-            if name not in counted
-            for d in detectors.by_name(local.view(image), name, *self._rivals(name, asked), looks=6)
-        ]
+        model = self._model
+        asked = {model.our_name(p.name) or plain(p.name): p.name for p in phrases}
+        if new := [name for name in asked if name not in self._all_names.names]:
+            embeddings = model.networks.embedder.embed_names(new)
+            self._all_names = self._all_names.extended(new, embeddings)
+        found = []
+        for name in asked:
+            # A net's objects stand side by side, where a box around several fits the name as well.
+            if name not in model.net_objects:
+                classifier = self._classifier(name, asked)
+                detections = by_name(model.view(image), name, classifier, looks=6)
+                found += [Grounding(asked[name], d.score, d.box) for d in detections]
+        return found
 
-    def _rivals(self, name: str, asked: Collection[str]) -> tuple[list[str], torch.Tensor]:
-        """The usual names and this image's, so that no image depends on another.
+    def _classifier(self, name: str, asked: Collection[str]) -> ZeroShotClassifier:
+        """Among the usual names and this image's, so that no image depends on another.
 
         A new name does not compete with the usual ones nearest to it: a goblet is a wine glass.
         """
-        usual, own = len(self._local.known.manifest.names), self._names.index(name)
-        nearest = (self._texts[:usual] @ self._texts[own]).argsort(descending=True)
-        akin = nearest[:_AKIN].tolist() if own >= usual else []
+        names, embeddings = self._all_names
+        usual = len(self._model.taught.manifest.names)
+        own = names.index(name)
+        nearest = []
+        if own >= usual:
+            cosines = embeddings[:usual] @ embeddings[own]
+            nearest = cosines.argsort(descending=True)[:_NEAREST_NAMES].tolist()
         rows = [
             row
-            for row, other in enumerate(self._names)
-            if other in asked or (row < usual and row not in akin)
+            for row, other in enumerate(names)
+            if other in asked or (row < usual and row not in nearest)
         ]
-        return [self._names[row] for row in rows], self._texts[rows]
+        return ZeroShotClassifier([names[row] for row in rows], embeddings[rows])
 
 
 class BuiltinSegmenter:
@@ -122,37 +134,58 @@ class BuiltinSegmenter:
 
     threshold = 0.25
 
-    def __init__(self, local: Local) -> None:
-        self._local = local
-        self._last: tuple[Cutout, dict[str, list[Segment]]] | None = None
+    def __init__(self, model: SharedModel) -> None:
+        self._model = model
+        self._cutout: Cutout | None = None
+        self._segments: dict[str, list[Segment]] = {}  # of that cut-out, for each part name
 
     @cached_property
-    def _outliner(self) -> Outliner:
-        return Outliner(self._local.networks.device)
+    def _sam(self) -> BoxSegmenter:
+        return Sam2(self._model.networks.device)
 
     def segment(self, cutout: Cutout, descriptions: Sequence[str]) -> list[Segment]:
-        local, manifest = self._local, self._local.known.manifest
-        name, view = local.our_name(cutout.name), local.view(cutout.image)
-        own = local.vocabulary.get(name, {})
-        known = sorted(
-            {*own, *(h.part for h in manifest.parts if manifest.lent(h.part, ""))}, key=len
-        )
-        meant = {d: p for d in descriptions for p in known if f" {p} " in f" {plain(d)} "}
-        if self._last is None or self._last[0] is not cutout:
-            self._last = cutout, {}
-        done = self._last[1]
-        if wanted := set(meant.values()) - set(done):
-            counted = any(name in net.objects for net in manifest.nets)
-            seen = find(local.known, view, {name}) if counted else []
-            given = [part for d in seen if iou(d.box, cutout.box) > 0.7 for part in d.parts]
-            lent = [head for part in sorted(wanted - set(own)) if (head := manifest.lent(part, ""))]
-            parts = parts_of(local.known, view, Detection(name, 1, cutout.box, given), lent)
-            outline, corner = self._outliner.on(cutout.picture), cutout.region[:2] * 2
-            for key in wanted:
-                boxes = [
-                    (p.score, np.subtract(p.bbox, corner)) for p in parts if p.part_name == key
-                ]
-                done[key] = [
-                    Segment(key, score, outline(tuple(box.tolist()))) for score, box in boxes
-                ]
-        return [s._replace(description=d) for d, part in meant.items() for s in done[part]]
+        name = self._model.our_name(cutout.name)
+        part_names = self._part_names(name, descriptions)
+        if cutout is not self._cutout:
+            self._cutout = cutout
+            self._segments = {}
+        if wanted := set(part_names.values()) - set(self._segments):
+            self._segments |= self._outline(cutout, self._parts(cutout, name, wanted), wanted)
+        found = []
+        for description, part_name in part_names.items():
+            found += [s._replace(description=description) for s in self._segments[part_name]]
+        return found
+
+    def _part_names(self, name: str, descriptions: Sequence[str]) -> dict[str, str]:
+        """For each description, the longest part name in it that some head can find."""
+        own = self._model.vocabulary.get(name, {})
+        known = {*own, *(head.part for head in self._model.taught.manifest.parts)}
+        part_names = {}
+        for description in descriptions:
+            for part_name in sorted(known, key=len):
+                if f" {part_name} " in f" {plain(description)} ":
+                    part_names[description] = part_name
+        return part_names
+
+    def _parts(self, cutout: Cutout, name: str, wanted: set[str]) -> list[Part]:
+        model = self._model
+        given: list[Part] = []
+        if name in model.net_objects:
+            for detection in model.detect(cutout.image, {name}):
+                if iou(detection.box, cutout.box) > 0.7:
+                    given += detection.parts
+        foreign = sorted(wanted - set(model.vocabulary.get(name, {})))
+        lent = [head for part in foreign if (head := model.taught.manifest.lent(part, ""))]
+        detection = Detection(name, 1, cutout.box, given)
+        return detect_parts(model.taught, model.view(cutout.image), detection, lent)
+
+    def _outline(
+        self, cutout: Cutout, parts: list[Part], wanted: set[str]
+    ) -> dict[str, list[Segment]]:
+        mask_of = self._sam.on(cutout.picture)
+        segments: dict[str, list[Segment]] = {part_name: [] for part_name in wanted}
+        for part in parts:
+            if part.part_name in wanted:
+                box = tuple(np.subtract(part.bbox, cutout.region[:2] * 2).tolist())
+                segments[part.part_name].append(Segment(part.part_name, part.score, mask_of(box)))
+        return segments

@@ -14,7 +14,7 @@ from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.parsers.builtin.crops import Crop
 from sceneparser_ros.parsers.builtin.detectors import by_example
 from sceneparser_ros.parsers.builtin.heads import Heads
-from sceneparser_ros.parsers.builtin.knowledge import Knowledge
+from sceneparser_ros.parsers.builtin.taught_model import TaughtModel
 from sceneparser_ros.parsers.builtin.view import View
 from sceneparser_training.examples import Example
 from sceneparser_training.teaching.fitting import Rows, fit_head, held_out, means, negatives
@@ -81,7 +81,7 @@ def showing(photo: Photo, name: str) -> Showing:
     return Showing(photo, boxes, patches, Rows(torch.stack(like + unlike), truth))
 
 
-def fit_shown(shown: Sequence[Showing], known: Knowledge) -> tuple[Heads, Heads]:
+def fit_shown(shown: Sequence[Showing], known: TaughtModel) -> tuple[Heads, Heads]:
     def fit(rows: list[Rows], others: Tensor, same: float) -> Heads:
         own = means(
             torch.cat([r.features[r.truth >= r.truth.max().clamp(max=0.6)] for r in rows]), 32
@@ -95,7 +95,7 @@ def fit_shown(shown: Sequence[Showing], known: Knowledge) -> tuple[Heads, Heads]
 
 
 def cross_validate(
-    name: str, shown: Sequence[Showing], known: Knowledge, folds: int
+    name: str, shown: Sequence[Showing], known: TaughtModel, folds: int
 ) -> float | None:
     """F1 of boxes at IoU 0.5, in photographs that the heads were not fitted on."""
     hits = total = 0

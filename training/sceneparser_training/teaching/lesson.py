@@ -12,12 +12,12 @@ from sceneparser_ros.cli.common import progress_bar
 from sceneparser_ros.core.boxes import iou
 from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.core.synonyms import plain, related
+from sceneparser_ros.models.coco import COCO
 from sceneparser_ros.parsers.builtin.boxnet import BoxNet
-from sceneparser_ros.parsers.builtin.coco import COCO
-from sceneparser_ros.parsers.builtin.detect import find
+from sceneparser_ros.parsers.builtin.detect import detect_objects
 from sceneparser_ros.parsers.builtin.heads import Heads
-from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.manifest import ANY, Net
+from sceneparser_ros.parsers.builtin.taught_model import TaughtModel
 from sceneparser_training.examples import Example
 from sceneparser_training.names import Names
 from sceneparser_training.teaching import few_shot, nets, parts, views
@@ -37,7 +37,7 @@ class Lesson:
     """Changes `known`. Heads that the photographs do not concern stay exactly as they are."""
 
     def __init__(
-        self, known: Knowledge, examples: Sequence[Example], studio: Studio, folds: int
+        self, known: TaughtModel, examples: Sequence[Example], studio: Studio, folds: int
     ) -> None:
         self._known, self._examples, self._studio, self._folds = known, examples, studio, folds
         self.scores: dict[str, dict[str, Any]] = {}
@@ -82,7 +82,7 @@ class Lesson:
             return False
         hits = []
         for photo in self._studio.photos(self._some(self._boxed[name], 12), f"looking for {name}"):
-            found = find(self._known, photo, {name})
+            found = detect_objects(self._known, photo, {name})
             boxes = [label.object_bbox for its, label in photo.labels if its == name]
             hits += [any(iou(box, d.box) >= 0.5 for d in found) for box in boxes]
         self._report(
@@ -236,4 +236,6 @@ class Lesson:
         )
         if fresh := [name for name in dict.fromkeys(listed) if name not in manifest.names]:
             manifest.names += fresh
-            known.texts = torch.cat([known.texts, self._studio.networks.namer.names(fresh)])
+            known.texts = torch.cat(
+                [known.texts, self._studio.networks.embedder.embed_names(fresh)]
+            )

@@ -13,9 +13,10 @@ from sceneparser_eval.matching import pair_boxes
 from sceneparser_eval.metrics import IOU, ratio
 from sceneparser_eval.rows import Part
 from sceneparser_ros.cli.common import progress_bar
-from sceneparser_ros.parsers.builtin.boxnet import BoxNet, Cells, areas, detections, overlaps
+from sceneparser_ros.models.box_ops import areas, overlaps
+from sceneparser_ros.parsers.builtin.boxnet import BoxNet, Cells, detections
 from sceneparser_ros.parsers.builtin.manifest import Net
-from sceneparser_ros.parsers.builtin.view import Networks
+from sceneparser_ros.parsers.builtin.networks import Networks
 from sceneparser_training.teaching.fitting import held_out
 from sceneparser_training.teaching.views import CHANNELS, Altered, Projection
 

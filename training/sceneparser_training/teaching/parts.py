@@ -13,12 +13,12 @@ from torch import Tensor
 from sceneparser_eval.datasets.masks import Mask
 from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.core.synonyms import action_name, plain
-from sceneparser_ros.parsers.builtin.coco import BY_ID, COCO
+from sceneparser_ros.models.coco import BY_ID, COCO
 from sceneparser_ros.parsers.builtin.crops import Crop
 from sceneparser_ros.parsers.builtin.heads import LIKE, UNLIKE, Heads
-from sceneparser_ros.parsers.builtin.knowledge import Knowledge
 from sceneparser_ros.parsers.builtin.manifest import ANY, PartHead
 from sceneparser_ros.parsers.builtin.regions import find_parts
+from sceneparser_ros.parsers.builtin.taught_model import TaughtModel
 from sceneparser_training.teaching.fitting import Rows, fit_head, held_out, negatives
 from sceneparser_training.teaching.photos import Photo, cover
 
@@ -89,7 +89,7 @@ def _object_box(photo: Photo, mask: Mask, name: str) -> Box:
     return tuple(boxes[best].tolist()) if held[best] > 0.3 else (0, 0, *photo.image.size)
 
 
-def remembered(known: Knowledge) -> list[CachedScene]:
+def remembered(known: TaughtModel) -> list[CachedScene]:
     """A model keeps no photographs, so its prototypes stand for them."""
     truth = torch.tensor([1.0] * LIKE + [0.0] * UNLIKE)
     return [

@@ -14,10 +14,11 @@ from sceneparser_ros.cli.common import progress_bar
 from sceneparser_ros.core.errors import InputError, naming
 from sceneparser_ros.core.hierarchy import Box
 from sceneparser_ros.core.synonyms import object_name
-from sceneparser_ros.parsers.builtin.view import Networks, View
+from sceneparser_ros.models.sam2 import Sam2
+from sceneparser_ros.parsers.builtin.networks import Networks
+from sceneparser_ros.parsers.builtin.view import View
 from sceneparser_ros.sensors.images import read_image
 from sceneparser_training.examples import Example
-from sceneparser_training.outlines import Outliner
 
 
 def labels_of(example: Example) -> list[tuple[str, Any]]:
@@ -32,8 +33,8 @@ class Studio:
         self.networks = networks
 
     @cached_property
-    def outliner(self) -> Outliner:
-        return Outliner(self.networks.device)
+    def outliner(self) -> Sam2:
+        return Sam2(self.networks.device)
 
     def photos(self, examples: Sequence[Example], description: str) -> Iterator["Photo"]:
         with progress_bar() as progress:

@@ -11,7 +11,8 @@ from PIL import Image, ImageEnhance, ImageOps
 from torch import Tensor
 
 from sceneparser_ros.core.synonyms import plain
-from sceneparser_ros.parsers.builtin.boxnet import areas, maps_of
+from sceneparser_ros.models.box_ops import areas
+from sceneparser_ros.parsers.builtin.boxnet import maps_of
 from sceneparser_ros.parsers.builtin.manifest import Net
 from sceneparser_ros.parsers.builtin.view import View
 from sceneparser_training.teaching.photos import Photo

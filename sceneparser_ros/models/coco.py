@@ -1,4 +1,4 @@
-"""The objects that DETR finds."""
+"""COCO's classes, which are the columns of a detector's probabilities."""
 
 # DETR's own list has names, such as door, for ids that COCO never labelled and it never finds.
 NO_NAME = ""
@@ -14,3 +14,5 @@ refrigerator, -, book, clock, vase, scissors, teddy bear, hair drier, toothbrush
 """
 BY_ID = [name.strip().strip("-") for name in _NAMES.split(",")]
 COCO = frozenset(BY_ID) - {NO_NAME}
+# A crop of one of these shows what stands on it, and would be given that thing's name.
+SURFACES = frozenset({"dining table"})
