@@ -1,6 +1,7 @@
 """Answers that cost no time, for timing all that surrounds a model."""
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from threading import Event
 
@@ -35,11 +36,23 @@ def millimetres(count: int) -> np.ndarray:
 
 
 class Known(Parser):
+    """Finds `count` mugs at once.
+
+    Without a count, an image's first byte says how many, and its second how many ms they take.
+    """
+
     name = "known"
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int | None = None) -> None:
         self._count = count
 
     def _parse(self, requests: Sequence[Request], cancel: Event | None) -> list[Scene]:
-        answers = [Answer(objects=list(mugs(*r.size, self._count))) for r in requests]
-        return [Scene(objects=answer.objects, answers=[answer]) for answer in answers]
+        return [self._scene(request) for request in requests]
+
+    def _scene(self, request: Request) -> Scene:
+        count = self._count
+        if count is None:
+            count, ms, _ = request.rgb[0, 0].tolist()
+            time.sleep(ms / 1000)
+        objects = list(mugs(*request.size, count))
+        return Scene(objects=objects, answers=[Answer(objects=objects)])

@@ -14,26 +14,23 @@ import re
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
-from threading import Event
 from typing import Any
 
 import cv2
 import numpy as np
 import rclpy
-from known import millimetres, mugs
+from known import Known, millimetres
 from rclpy.action import ActionClient
 from sceneparser.action import ParseImage, PlanTask
 from sceneparser.srv import Locate, Parse, Resolve
 
 from sceneparser_ros.core.frame import Frame
-from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.nodes import parser_node, planner_probe_node
 from sceneparser_ros.nodes.interfaces import make, message_class
 from sceneparser_ros.nodes.outputs import image_message
-from sceneparser_ros.parsers.base import Parser, Request
 
 CASES = ["640x480x2", "1264x948x2", "4000x3000x2", "640x480x20", "640x480x200"]
 CASES += [f"640x480x{count}+depth" for count in (2, 20, 200)]
@@ -47,23 +44,11 @@ if importlib.util.find_spec("vision_msgs"):
 PATIENCE = 60  # seconds
 
 
-class Knowing(Parser):
-    """An image's first byte says how many mugs it shows, and its second how many ms they take."""
-
-    name = "knowing"
-
-    def _parse(self, requests: Sequence[Request], cancel: Event | None) -> list[Scene]:
-        [request] = requests
-        count, ms, _ = request.rgb[0, 0].tolist()
-        time.sleep(ms / 1000)
-        return [Scene(objects=list(mugs(*request.size, count)))]
-
-
 def serve_parser() -> None:
     # A real parser's libraries are most of what the garbage collector has to go through.
     importlib.import_module("sceneparser_ros.parsers.builtin.parser")
     sys.argv += ["--ros-args", "-p", f"detections:={'detections' in TOPICS}"]
-    parser_node.load = lambda *_, **__: Knowing()
+    parser_node.load = lambda *_, **__: Known()
     parser_node.main()
 
 

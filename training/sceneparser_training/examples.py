@@ -4,8 +4,6 @@ import logging
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import reduce
-from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -24,11 +22,21 @@ from sceneparser_ros.sensors.images import checked_size
 log = logging.getLogger(__name__)
 
 SLACK = 2  # pixels by which labelling tools round a box out of its image
-MOST_LISTED = 50
-_A_TASK = 32  # images that a thread takes at once; a future for each would outweigh them
+MAX_LISTED = 50
+_CHUNK_SIZE = 32  # images that a thread takes at once; a future for each would outweigh them
+_UNREADABLE = (0, 0)  # as a size
 _decode = msgspec.json.Decoder(Annotation).decode
 
 Item = TypeVar("Item")
+
+
+class LabelledImage(NamedTuple):
+    """An example that is not checked yet."""
+
+    source: str  # for messages
+    image: Path
+    annotation: Annotation
+    stated_size: Size | None = None  # of the image as the labelling tool showed it
 
 
 class Example(NamedTuple):
@@ -42,7 +50,7 @@ class Example(NamedTuple):
         return _decode(self.labels) if isinstance(self.labels, bytes) else self.labels
 
 
-class _Verdict(NamedTuple):
+class _CheckResult(NamedTuple):
     source: str
     image: Path
     size: Size
@@ -53,58 +61,74 @@ def read_examples(
     path: Path, root: Path | None, *, skip_bad: bool = False, processes: Processes = ALONE
 ) -> list[Example]:
     """Each process checks its share of the lines, and gets them all."""
-    paths, lines, count = Paths.of(path, root), list(raw_lines(path)), processes.count
+    paths = Paths.of(path, root)
+    lines = list(raw_lines(path))
+    count = processes.count
     if count > 1:
-        sums = processes.gather(reduce(lambda crc, line: zlib.crc32(line[1], crc), lines, 0))
+        crc = 0
+        for _, line in lines:
+            crc = zlib.crc32(line, crc)
+        sums = processes.gather(crc)
         if len(set(sums)) > 1:
             raise InputError(f"{path} is not the same file on every machine")
 
-    def check(some: Sequence[tuple[int, bytes]]) -> list[_Verdict]:
+    def check(some: Sequence[tuple[int, bytes]]) -> list[_CheckResult]:
         return [
-            _verdict(f"{path}:{number}", paths.find(annotation.image_path), annotation)
+            _check_image(f"{path}:{number}", paths.find(annotation.image_path), annotation)
             for number, annotation in decoded_lines(path, some, Annotation)
         ]
 
     mine = lines[processes.rank :: count]
     shares = processes.each(lambda: _on_threads(check, mine, hidden=processes.rank > 0))
-    verdicts = [shares[index % count][index // count] for index in range(len(lines))]
-    return _fit(verdicts, [line for _, line in lines], skip_bad)
+    results = [shares[index % count][index // count] for index in range(len(lines))]
+    return _valid_examples(results, [line for _, line in lines], skip_bad)
 
 
-def checked(labelled: list[tuple[str, Path, Annotation]], skip_bad: bool) -> list[Example]:
-    verdicts = _on_threads(lambda some: list(starmap(_verdict, some)), labelled)
-    return _fit(verdicts, [annotation for *_, annotation in labelled], skip_bad)
+def check_examples(labelled: list[LabelledImage], skip_bad: bool) -> list[Example]:
+    def check(some: Sequence[LabelledImage]) -> list[_CheckResult]:
+        return [_check_image(entry.source, entry.image, entry.annotation) for entry in some]
+
+    results = _on_threads(check, labelled)
+    for entry, result in zip(labelled, results, strict=True):
+        # Never skipped: a tool that ignores EXIF has misplaced the labels of every turned image.
+        if result.size != _UNREADABLE and entry.stated_size not in (None, result.size):
+            raise InputError(
+                f"{entry.source}: labelled as {entry.stated_size}, "
+                f"but upright by its EXIF it is {result.size}"
+            )
+    return _valid_examples(results, [entry.annotation for entry in labelled], skip_bad)
 
 
 def _on_threads(
-    check: Callable[[Sequence[Item]], list[_Verdict]],
+    check: Callable[[Sequence[Item]], list[_CheckResult]],
     items: Sequence[Item],
     *,
     hidden: bool = False,
-) -> list[_Verdict]:
-    tasks = (items[start : start + _A_TASK] for start in range(0, len(items), _A_TASK))
-    verdicts: list[_Verdict] = []
+) -> list[_CheckResult]:
+    tasks = (items[start : start + _CHUNK_SIZE] for start in range(0, len(items), _CHUNK_SIZE))
+    results: list[_CheckResult] = []
     with ThreadPoolExecutor() as pool, progress_bar(hidden=hidden) as progress:
         bar = progress.add_task("checking", total=len(items))
         for some in pool.map(check, tasks):
-            verdicts += some
+            results += some
             progress.advance(bar, len(some))
-    return verdicts
+    return results
 
 
-def _fit(
-    verdicts: Sequence[_Verdict], labels: Sequence[Annotation | bytes], skip_bad: bool
+def _valid_examples(
+    results: Sequence[_CheckResult], labels: Sequence[Annotation | bytes], skip_bad: bool
 ) -> list[Example]:
     """Every fault is named by its source. Unless such images are to be skipped, that stops here."""
-    warn([f"{verdict.source}: {fault}" for verdict in verdicts for fault in verdict.faults])
+    warn([f"{result.source}: {fault}" for result in results for fault in result.faults])
     examples = [
-        Example(verdict.source, verdict.image, verdict.size, its)
-        for verdict, its in zip(verdicts, labels, strict=True)
-        if not verdict.faults
+        Example(result.source, result.image, result.size, label)
+        for result, label in zip(results, labels, strict=True)
+        if not result.faults
     ]
-    if (bad := len(verdicts) - len(examples)) and not skip_bad:
+    bad = len(results) - len(examples)
+    if bad and not skip_bad:
         raise InputError(
-            f"{bad} of {len(verdicts)} images have faults; mend them, or pass --skip-bad-lines"
+            f"{bad} of {len(results)} images have faults; mend them, or pass --skip-bad-lines"
         )
     if not examples:
         raise InputError("there is no annotated image to learn from")
@@ -112,24 +136,26 @@ def _fit(
 
 
 def warn(faults: list[str]) -> None:
-    for fault in faults[:MOST_LISTED]:
+    for fault in faults[:MAX_LISTED]:
         log.warning("%s", fault)
-    if len(faults) > MOST_LISTED:
-        log.warning("and %d more", len(faults) - MOST_LISTED)
+    if len(faults) > MAX_LISTED:
+        log.warning("and %d more", len(faults) - MAX_LISTED)
 
 
-def _verdict(source: str, image: Path, annotation: Annotation) -> _Verdict:
+def _check_image(source: str, image: Path, annotation: Annotation) -> _CheckResult:
     try:
         size = checked_size(image)
         if max(size) > MAX_ASPECT_RATIO * min(size):
             raise InputError(f"too narrow: {size}")
     except InputError as error:
-        return _Verdict(source, image, (0, 0), (f"{image}: {error}",))
-    return _Verdict(source, image, size, tuple(_faults(annotation, size)))
+        return _CheckResult(source, image, _UNREADABLE, (f"{image}: {error}",))
+    return _CheckResult(source, image, size, tuple(_faults(annotation, size)))
 
 
 def _faults(annotation: Annotation, size: Size) -> Iterator[str]:
-    least, right, bottom = -SLACK, size[0] + SLACK, size[1] + SLACK
+    least = -SLACK
+    right = size[0] + SLACK
+    bottom = size[1] + SLACK
 
     def fault(place: tuple[float, ...] | None) -> str | None:
         if place is None:

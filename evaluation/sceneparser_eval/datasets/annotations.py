@@ -35,10 +35,14 @@ def as_object(label: ObjectLabel) -> Object:
     """Of a label that has its names and boxes. A region with no point gives its centre."""
     parts = []
     for part in label.parts or ():
-        affordances = [
-            Affordance(action=a.action or "", point=points[0])
-            for a in part.affordances or ()
-            if (points := a.sampled_points or (a.affordance_bbox and [centre(a.affordance_bbox)]))
-        ]
+        affordances = []
+        for affordance in part.affordances or ():
+            if affordance.sampled_points:
+                point = affordance.sampled_points[0]
+            elif affordance.affordance_bbox:
+                point = centre(affordance.affordance_bbox)
+            else:
+                continue
+            affordances.append(Affordance(action=affordance.action or "", point=point))
         parts.append(Part(part_name=part.part_name, bbox=part.part_bbox, affordances=affordances))
     return Object(name=label.phrase, bbox=label.object_bbox, parts=parts)

@@ -1,17 +1,26 @@
 """Masks, upright as their images are, and whether a point lies in one."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ImageOps
+from PIL import Image, ImageOps
 
 from sceneparser_ros.core.errors import InputError, naming
 from sceneparser_ros.core.hierarchy import Point
 from sceneparser_ros.sensors.images import open_image
 
 Mask = NDArray[np.bool_]  # [height, width]
+
+
+@contextmanager
+def _open_upright(path: Path) -> Iterator[Image.Image]:
+    with open_image(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        yield image
 
 
 @lru_cache(maxsize=32)
@@ -21,8 +30,7 @@ def read_mask(path: Path) -> Mask | None:
     None if the file is not a readable image.
     """
     try:
-        with open_image(path) as image:
-            ImageOps.exif_transpose(image, in_place=True)
+        with _open_upright(path) as image:
             return np.asarray(np.atleast_3d(np.asarray(image)).any(axis=2))
     except InputError:
         return None
@@ -33,17 +41,23 @@ def read_region(path: Path, threshold: float = 0.0) -> Mask:
 
     On a clear background, the region is whatever is painted.
     """
-    with naming(path), open_image(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        heat = None
-        if image.has_transparency_data:
-            heat = np.asarray(image.convert("RGBA").getchannel("A"))
-        if heat is None or heat.all():
-            grey = image.mode != "P" and len(image.getbands()) == 1
-            heat = np.asarray(image) if grey else np.asarray(image.convert("RGB")).max(axis=2)
+    with naming(path), _open_upright(path) as image:
+        heat = _heat(image)
     return np.asarray(heat > threshold * heat.max())
 
 
+def _heat(image: Image.Image) -> np.ndarray:
+    """[height, width]: the opacity if any pixel is clear, or else the brightest channel."""
+    if image.has_transparency_data:
+        alpha = np.asarray(image.convert("RGBA").getchannel("A"))
+        if not alpha.all():
+            return alpha
+    if image.mode != "P" and len(image.getbands()) == 1:
+        return np.asarray(image)
+    return np.asarray(np.asarray(image.convert("RGB")).max(axis=2))
+
+
 def in_mask(point: Point, mask: Mask) -> bool:
-    x, y = round(point[0]), round(point[1])
+    x = round(point[0])
+    y = round(point[1])
     return 0 <= y < mask.shape[0] and 0 <= x < mask.shape[1] and bool(mask[y, x])

@@ -7,10 +7,8 @@ from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
-from sceneparser_eval.datasets.instructpart import PartRow
-from sceneparser_eval.datasets.lines import numbered_lines, read_lines
+from sceneparser_eval.datasets.instructpart import read_instructpart
 from sceneparser_eval.datasets.masks import Mask, read_region
-from sceneparser_eval.datasets.paths import Paths
 from sceneparser_eval.standin.tabletop import Item, Tabletop, tabletops
 from sceneparser_ros.core.arrays import Rgb
 from sceneparser_ros.core.errors import InputError, naming
@@ -28,6 +26,7 @@ _GRIPS = {
 }
 _OPENERS = {"bottle": "cap", "drawer": "handle"}
 _TOOLS = {"cut": ("knife", "blade"), "hit": ("hammer", "head")}
+_TWO_OBJECTS = ("open_then_pick", "pick_two", "stow", "leave")
 
 
 class Expected(NamedTuple):
@@ -67,40 +66,51 @@ def _steps(kind: str, a: Item, b: Item) -> list[Expected]:
 
 def tabletop_tasks(count: int, seed: int, wordings: Path = WORDINGS) -> Iterator[Task]:
     """Every kind in turn. In every fourth round, an object that the task needs is absent."""
-    rng, scenes, texts = random.Random(seed), tabletops(seed), json.loads(wordings.read_bytes())
+    rng = random.Random(seed)
+    scenes = tabletops(seed)
+    texts = json.loads(wordings.read_bytes())
     for number, kind in zip(range(count), cycle(texts), strict=False):
         turn = number // len(texts)
         absent = turn % 4 == 3
-        a = (
-            _TOOLS[kind][0]
-            if kind in _TOOLS
-            else rng.choice([*(_OPENERS if kind.startswith("open") else _GRIPS)])
-        )
-        b = "drawer" if kind == "stow" else rng.choice([name for name in _GRIPS if name != a])
-        needs_b = kind in ("open_then_pick", "pick_two", "stow", "leave")
-        wanted = {a: 2 if kind == "side" else 1} | ({b: 1} if needs_b else {})
+        a, b = _choose_objects(kind, rng)
+        wanted = {a: 2 if kind == "side" else 1}
+        if kind in _TWO_OBJECTS:
+            wanted[b] = 1
         if absent:
-            wanted[rng.choice([a, b]) if needs_b and kind != "leave" else a] = 0
-        scene = next(
-            s
-            for s in scenes
-            if all([i.name for i in s.items].count(k) == n for k, n in wanted.items())
-            and _apart(s, a)
-        )
-        side, wording = (
-            rng.choice(["left", "right"]),
-            texts[kind][(turn - turn // 4) % len(texts[kind])],
-        )
+            needs_both = kind in _TWO_OBJECTS and kind != "leave"
+            missing = rng.choice([a, b]) if needs_both else a
+            wanted[missing] = 0
+        scene = next(scene for scene in scenes if _has_counts(scene, wanted) and _apart(scene, a))
+        side = rng.choice(["left", "right"])
+        wording = texts[kind][(turn - turn // 4) % len(texts[kind])]
         steps = []
         if not absent:
-            items = sorted(
-                (i for i in scene.items if i.name == a), key=lambda i: i.box[0] + i.box[2]
-            )
-            other = next((i for i in scene.items if i.name == b), items[0])
-            steps = _steps(kind, items[-(side == "right")], other)
+            items = [item for item in scene.items if item.name == a]
+            items.sort(key=lambda item: item.box[0] + item.box[2])  # from left to right
+            chosen = items[-1] if side == "right" else items[0]
+            other = next((item for item in scene.items if item.name == b), items[0])
+            steps = _steps(kind, chosen, other)
             if kind in _TOOLS and a in wording.lower():
                 steps[-1] = steps[-1]._replace(optional=True)
         yield Task(wording.format(a=a, b=b, side=side), scene.draw(), steps)
+
+
+def _choose_objects(kind: str, rng: random.Random) -> tuple[str, str]:
+    """The names for a wording's {a} and {b}."""
+    if kind in _TOOLS:
+        a = _TOOLS[kind][0]
+    elif kind.startswith("open"):
+        a = rng.choice(list(_OPENERS))
+    else:
+        a = rng.choice(list(_GRIPS))
+    if kind == "stow":
+        return a, "drawer"
+    return a, rng.choice([name for name in _GRIPS if name != a])
+
+
+def _has_counts(scene: Tabletop, wanted: dict[str, int]) -> bool:
+    names = [item.name for item in scene.items]
+    return all(names.count(name) == count for name, count in wanted.items())
 
 
 def _apart(scene: Tabletop, name: str) -> bool:
@@ -111,21 +121,21 @@ def _apart(scene: Tabletop, name: str) -> bool:
 
 def instructpart_files(path: Path, root: Path | None) -> list[Path]:
     """All that the tasks are read from."""
-    paths, rows = Paths.of(path, root), list(read_lines(path, PartRow))
-    if not rows:
+    files = []
+    for example in read_instructpart(path, root):
+        files += [example.image, example.mask]
+    if not files:
         raise InputError(f"{path}: the file has no rows")
-    return [path, *(paths.find(name) for row in rows for name in (row.image_path, row.mask_path))]
+    return [path, *files]
 
 
 def instructpart_tasks(path: Path, root: Path | None) -> Iterator[Task]:
-    paths = Paths.of(path, root)
-    for number, row in numbered_lines(path, PartRow):
-        with naming(f"{path}:{number}"):
+    for source, image, mask, row in read_instructpart(path, root):
+        with naming(source):
             if not row.instruction:
                 raise InputError("the row has no instruction")
-            with naming(image := paths.find(row.image_path)):
+            with naming(image):
                 rgb = read_image(image)
-            region = read_region(paths.find(row.mask_path))
-        yield Task(
-            row.instruction, rgb, [Expected(row.object, row.part, region=region, action=row.action)]
-        )
+            region = read_region(mask)
+        step = Expected(row.object, row.part, region=region, action=row.action)
+        yield Task(row.instruction, rgb, [step])

@@ -11,11 +11,12 @@ from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.core.files import refuse_clashes, refuse_overwriting
 from sceneparser_ros.core.signals import uninterrupted
 from sceneparser_ros.models.devices import pick_device
-from sceneparser_ros.parsers.builtin.knowledge import WEIGHTS, Knowledge
+from sceneparser_ros.models.hub import model_folder
 from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED
-from sceneparser_ros.parsers.builtin.view import Networks
-from sceneparser_ros.parsers.loading import BUILTIN, model_folder
-from sceneparser_training.examples import checked
+from sceneparser_ros.parsers.builtin.networks import Networks
+from sceneparser_ros.parsers.builtin.taught_model import WEIGHTS, TaughtModel
+from sceneparser_ros.parsers.loading import BUILTIN
+from sceneparser_training.examples import check_examples
 from sceneparser_training.names import read_names
 from sceneparser_training.teaching.lesson import Lesson
 from sceneparser_training.teaching.photos import Studio
@@ -39,13 +40,13 @@ def teach(arguments: argparse.Namespace) -> None:
     labelled = [
         entry for path in arguments.annotations for entry in read_labelled(path, arguments.root)
     ]
-    examples = checked(labelled, bool(arguments.skip_bad_lines))
+    examples = check_examples(labelled, bool(arguments.skip_bad_lines))
     if not any(example.annotation.objects for example in examples):
         raise InputError("the annotations hold no object")
     refuse_overwriting(written, (example.image for example in examples))
-    known = Knowledge.load(base_folder) if base_folder else Knowledge()
+    known = TaughtModel.load(base_folder) if base_folder else TaughtModel()
     out.mkdir(parents=True, exist_ok=True)  # now, so that an unwritable place costs no work
-    networks = Networks(pick_device(arguments.device))
+    networks = Networks.load(pick_device(arguments.device))
     lesson = Lesson(known, examples, Studio(networks), arguments.folds)
     lesson.teach(names)
     known.manifest.credit = "; ".join(filter(None, [known.manifest.credit, arguments.credit]))

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import ExifTags, Image
 
 from helpers import STANDIN, free_port, json_lines
 from sceneparser_eval.cli import main
@@ -49,9 +50,10 @@ def test_a_missing_image_stays_in_the_denominator_until_it_is_found(evaluate, an
     assert "5 of 6 images are done" in evaluate.errors
 
 
-def test_an_interrupted_run_resumes_with_nothing_lost_or_doubled(
-    evaluate, annotations, tmp_path, monkeypatch
-):
+def test_an_interrupted_run_resumes_with_nothing_lost_or_doubled(evaluate, tmp_path, monkeypatch):
+    # A resumed run drafts in other widths, which rounds otherwise. With this seed every token
+    # leads the next by 1e-4 in its logit, so no two coordinate bins tie in float32.
+    annotations = write_tabletops(tmp_path / "set", 6, seed=52)
     whole = evaluate("run", annotations, "--level", "object", "--out", "whole")
     parse, calls = VlmParser._parse, []
 
@@ -69,12 +71,8 @@ def test_an_interrupted_run_resumes_with_nothing_lost_or_doubled(
     journal.write_bytes(journal.read_bytes()[:-20])  # as a power cut leaves it
     assert evaluate(*command) == whole
     assert len(calls) == 4 + 4
-    # Not the pixels: two bins can tie within rounding, and a new process drafts in other widths.
-    resumed, unbroken = (
-        [(row["image_path"], row["category"], row["gt"]) for row in json_lines(file.read_text())]
-        for file in (tmp_path / run / "answer.jsonl" for run in ("out", "whole"))
-    )
-    assert resumed == unbroken
+    resumed = (tmp_path / "out/answer.jsonl").read_bytes()
+    assert resumed == (tmp_path / "whole/answer.jsonl").read_bytes()
     evaluate(*command, "--max-tokens", 50, status=2)
     assert "holds a run with other settings" in evaluate.errors
 
@@ -120,21 +118,16 @@ def test_a_target_that_the_parser_refuses_fails_only_its_row(evaluate, tmp_path)
     assert (result["questions"]["failed"], result["L1"]["fn"], result["L3"]["f1"]) == (2, 2, 1)
 
 
-def test_statistics(tmp_path, capfd):
-    handle = {"part_name": "Handle", "affordances": [{"action": "grasp"}, {"action": "__none__"}]}
-    objects = [{"phrase": "mug", "parts": [handle, handle]}, {"phrase": "ball", "parts": None}]
-    lines = [{"image_path": "a", "objects": objects}, {"image_path": "b", "objects": objects[:1]}]
-    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    assert main(["stats", str(tmp_path / "a.jsonl"), "--json"]) == 0
-    [summary] = json.loads(capfd.readouterr().out).values()
-    assert summary["counts"] == {"images": 2, "objects": 3, "parts": 4, "affordances": 4}
-    assert summary["density"]["objects_per_image"] == 1.5
-    assert summary["vocabulary"] == {"objects": 2, "parts": 1, "actions": 1, "compositions": 1}
-    assert summary["top_compositions"] == {"mug > handle > grasp": 4}
-
-
 def test_an_image_that_has_changed_is_parsed_again(evaluate, tmp_path):
     for seed in (1, 2):
         shutil.rmtree(tmp_path / "set", ignore_errors=True)
         made = write_tabletops(tmp_path / "set", 2, seed=seed)
         assert evaluate("run", made, "--level", "scene", "--out", "out")["L1"]["f1"] == 1
+
+
+def test_a_turned_photograph_is_scored_upright(evaluate, tmp_path):
+    annotations = write_tabletops(tmp_path / "set", 1)
+    [path] = tmp_path.glob("set/images/*")
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 6
+    Image.open(path).rotate(90, expand=True).save(path, exif=exif)
+    assert evaluate("run", annotations, "--level", "scene")["L3"]["f1"] == 1

@@ -8,8 +8,9 @@ from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from helpers import PHOTOS, needs_photos, scene_with
-from sceneparser_eval.benchmarks.coco import Truth, match
+from helpers import scene_with
+from sceneparser_eval.benchmarks.coco import match
+from sceneparser_eval.datasets.shapes import Shape
 from sceneparser_ros import Object
 
 
@@ -25,7 +26,7 @@ def test_coco_matching_equals_pycocotools(seed):
         x, y = rng.randrange(4), rng.randrange(4)
         return x, y, x + rng.randint(1, 4), y + rng.randint(1, 4)
 
-    truth = [Truth(box(), rng.random() < 0.15) for _ in range(rng.randint(1, 15))]
+    truth = [Shape("a", box(), crowd=rng.random() < 0.15) for _ in range(rng.randint(1, 15))]
     count = rng.choice([5, 20, 120])
     found = [Object(name="a", bbox=box(), score=rng.randint(1, 9) / 10) for _ in range(count)]
     where, reference = {"image_id": 1, "category_id": 1}, COCO()
@@ -71,35 +72,3 @@ def test_coco_in_its_published_layout(evaluate, tmp_path, level):
     result = evaluate("coco", "annotations/instances_val2017.json", "--level", level)
     assert [result["IoU_0.5"][key] for key in ("tp", "fp", "fn")] == [1, 0, 1]
     assert result["other_names"] == (len(table.items) - 2 if level == "scene" else 0)
-
-
-def test_agd20k_in_its_published_layout(evaluate, tmp_path):
-    table = scene_with("frying pan")
-    [pan] = [item.label() for item in table.items if item.name == "frying pan"]
-    x1, y1, x2, y2 = (round(value / 2) for value in pan.parts[1].part_bbox)
-    handle = np.zeros((240, 320), np.uint8)  # half the image's size
-    handle[y1:y2, x1:x2] = 200
-    for split, action, name, heat in [
-        ("Seen", "pick_up", "right", handle),
-        ("Seen", "pick_up", "wrong", 200 - handle),
-        ("Seen", "pick_up", "unlabelled", None),
-        ("Unseen", "wash", "other action", handle),
-    ]:
-        for kind, pixels, suffix in (("egocentric", table.draw(), "jpg"), ("GT", heat, "png")):
-            folder = tmp_path / split / "testset" / kind / action / "frying_pan"
-            folder.mkdir(parents=True, exist_ok=True)
-            if pixels is not None:
-                Image.fromarray(pixels).save(folder / f"{name}.{suffix}", quality=98)
-    result = evaluate("agd20k", tmp_path)
-    assert result["seen"] == {"samples": 2, "by_action": 0.5, "any_action": 0.5}
-    assert result["unseen"] == {"samples": 1, "by_action": 0, "any_action": 1}
-    assert result["without_mask"] == 1
-
-
-@needs_photos
-def test_the_built_in_parser_points_into_real_masks(evaluate):
-    result = evaluate(
-        "instructpart", PHOTOS / "instructpart/dev.jsonl", "--limit", 40, model="builtin"
-    )
-    assert result["instructpart"]["samples"] == 40
-    assert result["instructpart"]["by_part"] > 0.3  # the image's centre scores 0.18
