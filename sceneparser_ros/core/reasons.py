@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from sceneparser_ros.core.errors import InputError
 
-# docs/parsing.md explains each. A released code keeps its meaning.
+# docs/codes.md explains each. A released code keeps its meaning.
 Code = Literal[
     # A frame has no 3D.
     "no_depth",
