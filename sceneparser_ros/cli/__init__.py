@@ -7,6 +7,7 @@ from pathlib import Path
 from sceneparser_ros.cli.common import (
     add_model_arguments,
     add_recording_arguments,
+    add_rgbd_arguments,
     add_target_argument,
     run,
     subcommands,
@@ -34,19 +35,34 @@ def main(argv: Sequence[str] | None = None) -> int:
     parse.add_argument("--tree", action="store_true", help="show trees even when piped")
     parse.add_argument("--raw", action="store_true", help="add the model's raw answers")
     parse.add_argument("--out-bag", type=Path, metavar="DIR", help="also write a ROS 2 bag")
+    add_rgbd_arguments(parse)
     add_recording_arguments(parse)
     add_model_arguments(parse)
 
-    about = "The exit status is 1 if there is no plan, and the reason is given."
-    plan = command("plan", "plan:plan", "turn a task into steps, for one image", about)
-    plan.add_argument("image", type=Path, metavar="IMAGE")
+    plan = command(
+        "plan",
+        "plan:plan",
+        "turn a task into steps, for images, folders, videos and bags",
+        "For one image, shows the steps. For several frames, plans for each by itself and writes "
+        "one JSON line a frame, or shows the steps on a terminal. With depth, steps have "
+        "positions. The exit status is 1 if any frame has no plan, and the reason is given.",
+    )
+    plan.add_argument("inputs", nargs="+", type=Path, metavar="INPUT")
     plan.add_argument("task", metavar="TASK", help='in English, such as "pick up the mug"')
     plan.add_argument(
         "--planner", metavar="URL", help="an OpenAI-compatible server (default: local)"
     )
     plan.add_argument("--task-only", action="store_true", help="do not give the server the scene")
-    plan.add_argument("--overlay", type=Path, metavar="FILE", help="draw the numbered steps")
-    plan.add_argument("--json", action="store_true")
+    add_target_argument(plan)
+    plan.add_argument("--json", action="store_true", help="print JSON, one line a frame")
+    plan.add_argument("--out", type=Path, metavar="FILE", help="write the JSON lines here")
+    about = "draw the numbered steps: in a file for one image, else in a folder"
+    plan.add_argument("--overlay", type=Path, metavar="FILE|DIR", help=about)
+    plan.add_argument("--tree", action="store_true", help="show each scene above its steps")
+    plan.add_argument("--raw", action="store_true", help="add the model's raw answers")
+    plan.add_argument("--out-bag", type=Path, metavar="DIR", help="also write a ROS 2 bag")
+    add_rgbd_arguments(plan)
+    add_recording_arguments(plan)
     add_model_arguments(plan)
 
     words = command("vocabulary", "vocabulary:vocabulary", "list its objects, parts and actions")
@@ -58,4 +74,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     draw.add_argument("--overlay", type=Path, required=True, metavar="DIR")
     draw.add_argument("--scene-topic", metavar="T", help="needed only if there are several")
     add_recording_arguments(draw, depth=False)
+
+    upgrade = command("upgrade", "upgrade:upgrade", "copy a bag, with the current message types")
+    upgrade.add_argument("bag", type=Path, metavar="BAG")
+    upgrade.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
     return run(program, argv)

@@ -9,6 +9,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -66,6 +67,23 @@ def add_recording_arguments(command: argparse.ArgumentParser, *, depth: bool = T
     if depth:
         add("--depth-topic", metavar="T", help="needed only if there are several; or none")
         _add_fields(command.add_argument_group("3D and filters"), PipelineConfig)
+
+
+def add_rgbd_arguments(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("depth for images")
+    group.add_argument(
+        "--depth",
+        type=Path,
+        metavar="FILE|DIR",
+        help="aligned with the colour image: a 16-bit PNG, TIFF or PGM in millimetres, or a float "
+        "TIFF or .npy in metres; in a folder, 7.png or 7-depth.png goes with 7.jpg or 7-color.jpg",
+    )
+    group.add_argument(
+        "--intrinsics",
+        metavar="FX,FY,CX,CY|FILE",
+        help="the colour camera's, in pixels; or a ROS calibration YAML, Open3D's JSON, or a 3x3 "
+        "matrix as text",
+    )
 
 
 def add_target_argument(command: argparse.ArgumentParser) -> None:

@@ -1,22 +1,24 @@
-"""The folder of pictures that `parse` and `draw` fill."""
+"""The folder of pictures that `parse`, `plan` and `draw` fill."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from sceneparser_ros.cli.pictures import is_unmarked, refuse_foreign_picture, save_picture
+from sceneparser_ros.cli.pictures import (
+    JPEG_OPTIONS,
+    is_unmarked,
+    refuse_foreign_picture,
+    save_picture,
+)
+from sceneparser_ros.cli.results import Result
 from sceneparser_ros.cli.unmarked_pictures import is_overlay_of
 from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.core.files import real_path, refuse_clashes, refuse_folder, refuse_overwriting
 from sceneparser_ros.core.frame import Frame
-from sceneparser_ros.core.hierarchy import Scene
 from sceneparser_ros.sensors.inputs import is_recording
-from sceneparser_ros.visualization.overlay import draw_scene
 
-JPEG_OPTIONS: dict[str, Any] = {"quality": 92, "subsampling": 0}
 _FRAME_NAME = re.compile(r"(.*)\.\d{6,}\.jpg", re.DOTALL)
 
 
@@ -62,11 +64,10 @@ class Overlays:
     def __init__(self, folder: Path) -> None:
         self._names = _Names(folder)
 
-    def __call__(self, frame: Frame, scene: Scene) -> None:
-        path = self._names.of_frame(frame)
-        if path and frame.rgb is not None:
-            picture = draw_scene(frame.rgb, scene)
-            save_picture(path, picture, "JPEG", failed=scene.status == "failed", **JPEG_OPTIONS)
+    def __call__(self, result: Result) -> None:
+        path = self._names.of_frame(result.frame)
+        if path and result.overlay:
+            save_picture(path, result.overlay, failed=result.failed)
 
 
 def check_overlays(

@@ -15,6 +15,7 @@ from sceneparser_ros.sensors.images import open_image
 
 log = logging.getLogger(__name__)
 
+JPEG_OPTIONS: dict[str, Any] = {"quality": 92, "subsampling": 0}
 # The EXIF tag Software. An editor writes its own name there, which makes the picture the user's.
 _RESULT = "sceneparser overlay"
 _FAILURE = "sceneparser overlay of a failure"
@@ -42,12 +43,11 @@ def refuse_foreign_picture(path: Path, looks_ours: Callable[[Path], bool]) -> No
         )
 
 
-def save_picture(path: Path, rgb: Rgb, kind: str, *, failed: bool = False, **options: Any) -> None:
-    """The picture of a failure replaces only another such."""
+def save_picture(path: Path, content: bytes, *, failed: bool = False) -> None:
+    """Write what `encode_picture` gave. The picture of a failure replaces only another such."""
     if failed and holds_data(path) and _mark(path) != _FAILURE:
         log.warning("%s is kept from an earlier run, since this one has no result for it", path)
         return
-    content = encode_picture(rgb, kind, failed=failed, **options)
     with finished(path) as partial:
         partial.write_bytes(content)
 

@@ -2,11 +2,13 @@
 
 import argparse
 import json
+from collections.abc import Sequence
 
 from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.core.synonyms import OBJECTS
+from sceneparser_ros.models.hub import model_folder
 from sceneparser_ros.parsers.builtin.manifest import MANIFEST, SHIPPED, read_manifest
-from sceneparser_ros.parsers.loading import BUILTIN, model_folder
+from sceneparser_ros.parsers.loading import BUILTIN
 
 
 def vocabulary(arguments: argparse.Namespace) -> None:
@@ -19,5 +21,9 @@ def vocabulary(arguments: argparse.Namespace) -> None:
         return
     for name, parts in words.items():
         synonyms = f" ({', '.join(OBJECTS[name])})" if name in OBJECTS else ""
-        listed = "; ".join(" > ".join(filter(None, [p, ", ".join(a)])) for p, a in parts.items())
+        listed = "; ".join(_describe(part, actions) for part, actions in parts.items())
         print(f"{name}{synonyms}: {listed}".removesuffix(": "))
+
+
+def _describe(part: str, actions: Sequence[str]) -> str:
+    return " > ".join(filter(None, [part, ", ".join(actions)]))

@@ -13,6 +13,8 @@ from sceneparser_ros.core.arrays import Rgb
 from sceneparser_ros.core.errors import InputError
 
 MAX_PIXELS = 120_000_000
+UPRIGHT = 1  # values of the EXIF orientation
+QUARTER_TURNS = (6, 8)
 _HOT = 0.001  # the share of a sensor's pixels that may be stuck at a high value
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # ours is the limit
 # Pillow knows more, but some of them run other programs.
@@ -24,12 +26,26 @@ IMAGE_SUFFIXES = frozenset(
 
 def read_image(path: Path) -> Rgb:
     """The picture as a viewer shows it: EXIF rotation applied, and transparency over white."""
+    return read_with_orientation(path)[0]
+
+
+def read_with_orientation(path: Path) -> tuple[Rgb, int]:
+    """What `read_image` gives, and the EXIF orientation that was applied to it."""
     try:
         if path.stat().st_size == 0:
             raise InputError("the file is empty")
-        return decode_image(path)
     except OSError as error:
         raise InputError(error.strerror or str(error)) from None
+    with open_image(path) as image:
+        orientation = orientation_of(image)
+        ImageOps.exif_transpose(image, in_place=True)
+        return _to_rgb(image), orientation
+
+
+def orientation_of(image: Image.Image) -> int:
+    """Ask before the pixels are loaded: a TIFF then turns itself upright, and drops its tag."""
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    return int(orientation) if orientation in range(2, 9) else UPRIGHT
 
 
 def checked_size(path: Path) -> tuple[int, int]:
@@ -86,7 +102,8 @@ def to_eight_bits(values: np.ndarray) -> Rgb:
         return values
     channels = values.shape[2] if values.ndim == 3 else 1
     hot = int(_HOT * values.size) + channels
-    hot = hot if values.size > 10 * hot else 0  # in a tiny image, every pixel counts
+    if values.size <= 10 * hot:  # in a tiny image, every pixel counts
+        hot = 0
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, posinf=0)
         if np.count_nonzero(values > 1) <= hot:

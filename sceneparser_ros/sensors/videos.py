@@ -1,8 +1,9 @@
 """Video files, frame by frame."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,15 +15,28 @@ VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".m
 _SLACK_SECONDS = 0.25  # a file's length counts its sound, which may outlast the last frame
 
 
-def read_video(path: Path) -> Iterator[tuple[int, Rgb]]:
-    """Each frame with its time in nanoseconds. A cut-off file raises after its last frame."""
+class VideoFrame(NamedTuple):
+    stamp_ns: int
+    rgb: Rgb
+
+
+def read_video(path: Path, on_length: Callable[[int], None] | None = None) -> Iterator[VideoFrame]:
+    """`on_length` gets the header's count of frames. A cut-off file raises after its last frame."""
     capture = _open(path)
     try:
-        rate, promised = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        count, seconds = 0, 0.0
-        while (frame := capture.read())[0]:
-            count, seconds = count + 1, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            yield round(seconds * 1e9), np.asarray(cv2.cvtColor(frame[1], cv2.COLOR_BGR2RGB))
+        rate = capture.get(cv2.CAP_PROP_FPS)
+        promised = capture.get(cv2.CAP_PROP_FRAME_COUNT)
+        if on_length:
+            on_length(max(int(promised), 1))
+        count = 0
+        seconds = 0.0
+        while True:
+            decoded, bgr = capture.read()
+            if not decoded:
+                break
+            count += 1
+            seconds = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            yield VideoFrame(round(seconds * 1e9), np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)))
         if count == 0:
             raise InputError("no frame of the video can be decoded")
         if count < promised and seconds + _SLACK_SECONDS < (promised - 1) / rate:
@@ -31,12 +45,9 @@ def read_video(path: Path) -> Iterator[tuple[int, Rgb]]:
         capture.release()
 
 
-def count_frames(path: Path) -> int:
-    """What the file's header says, for a progress bar."""
-    try:
-        return max(int(_open(path).get(cv2.CAP_PROP_FRAME_COUNT)), 1)
-    except InputError:
-        return 1
+def silence_opencv() -> None:
+    # OpenCV 4.10, which NumPy 1.26 needs, has this at its top level.
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)
 
 
 def _open(path: Path) -> cv2.VideoCapture:
@@ -46,8 +57,7 @@ def _open(path: Path) -> cv2.VideoCapture:
         raise InputError("the file is empty")
     # We name the cause ourselves, in one line.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    # OpenCV 4.10, which NumPy 1.26 needs, has this at its top level.
-    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # silent
+    silence_opencv()
     capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
     if not capture.isOpened():
         raise InputError("not a video, or one that is cut off")

@@ -39,7 +39,9 @@ def test_no_command_takes_an_abbreviation(capfd, program):
 
 
 def test_depth_is_not_taken_for_depth_topic(capfd):
-    assert "unrecognized" in usage(capfd, main, "parse", "a.png", "--depth", "x.png")[1]
+    assert "unrecognized" in usage(capfd, eval_main, "bag", "a.bag", "--depth", "x.png")[1]
+    assert main(["parse", "a.png", "--depth", "x.png"]) == 2
+    assert "--depth needs --intrinsics" in capfd.readouterr().err
 
 
 def test_no_script_takes_an_abbreviation():
