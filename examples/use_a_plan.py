@@ -30,18 +30,20 @@ def main() -> None:
     goal = wait(node, planner.send_goal_async(PlanTask.Goal(task=sys.argv[1])))
     plan = wait(node, goal.get_result_async()).result.plan
     if plan.status != plan.STATUS_OK:
-        sys.exit(plan.reason)
+        # A robot would branch on the code, and retry after plan.CODE_SCENE_TOO_OLD, for example.
+        sys.exit(f"{plan.code}: {plan.reason}")
 
     for step in plan.steps:
         if not step.point_valid:  # the inside of a drawer, which the earlier steps have opened
             answer = wait(node, resolver.call_async(Resolve.Request(step=step)))
             if not answer.found:
-                sys.exit(answer.message)
+                sys.exit(f"{answer.code}: {answer.message}")
             step = answer.step
         place = step.affordance
         if not (place.position_valid and place.orientation_valid):
             sys.exit(f"the {step.object_name}'s {step.part_name} has no pose. {place.no_3d}")
-        p, q = place.pose.position, place.pose.orientation
+        p = place.pose.position
+        q = place.pose.orientation
         inwards = Rotation.from_quat([q.x, q.y, q.z, q.w]).apply([0, 0, 1])
         approach = [p.x, p.y, p.z] - STAND_OFF * inwards
         # Here a robot would move to `approach`, go straight to the pose, and do the action.

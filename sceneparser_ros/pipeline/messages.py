@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from sceneparser_ros.core.frame import Frame
-from sceneparser_ros.core.hierarchy import Affordance, Box3D, Object, Part, Scene, Stats
+from sceneparser_ros.core.hierarchy import Affordance, Answer, Box3D, Object, Part, Scene, Stats
 from sceneparser_ros.sensors.messages import stamp_of
 
 IDENTITY = (0.0, 0.0, 0.0, 1.0)
@@ -25,39 +25,54 @@ def vector_message(make: Make, kind: str, values: Sequence[float]) -> Any:
     return make(f"geometry_msgs/{kind}", **dict(zip("xyzw", map(float, values), strict=False)))
 
 
-def pose_message(make: Make, position: Sequence[float], turn: Sequence[float] | None) -> Any:
+def pose_message(make: Make, position: Sequence[float], orientation: Sequence[float] | None) -> Any:
     return make(
         "geometry_msgs/Pose",
         position=vector_message(make, "Point", position),
-        orientation=vector_message(make, "Quaternion", turn or IDENTITY),
+        orientation=vector_message(make, "Quaternion", orientation or IDENTITY),
     )
 
 
-def affordance_message(make: Make, a: Affordance) -> Any:
-    fields: dict[str, Any] = {"action": a.action, "score": a.score, "point": a.point}
-    if a.position:
-        fields |= {"position_valid": True, "pose": pose_message(make, a.position, a.orientation)}
-        fields |= {"orientation_valid": bool(a.orientation), "width": a.width or 0.0}
-    return make("sceneparser/Affordance", no_3d=a.no_3d or "", **fields)
+def affordance_message(make: Make, affordance: Affordance) -> Any:
+    fields: dict[str, Any] = {}
+    if affordance.position:
+        fields["position_valid"] = True
+        fields["orientation_valid"] = bool(affordance.orientation)
+        fields["pose"] = pose_message(make, affordance.position, affordance.orientation)
+        fields["width"] = affordance.width or 0.0
+    return make(
+        "sceneparser/Affordance",
+        action=affordance.action,
+        score=affordance.score,
+        point=affordance.point,
+        no_3d=affordance.no_3d or "",
+        no_3d_code=affordance.no_3d_code or "",
+        **fields,
+    )
+
+
+def _box_fields(make: Make, node: Object | Part) -> dict[str, Any]:
+    fields: dict[str, Any] = {"score": node.score, "bbox": node.bbox}
+    if box := node.box3d:
+        center = pose_message(make, box.center, box.orientation)
+        size = vector_message(make, "Vector3", box.size)
+        fields["box"] = make("sceneparser/Box3D", valid=True, center=center, size=size)
+    return fields
+
+
+def _part_message(make: Make, part: Part) -> Any:
+    affordances = [affordance_message(make, affordance) for affordance in part.affordances]
+    fields = _box_fields(make, part)
+    return make("sceneparser/Part", name=part.part_name, affordances=affordances, **fields)
+
+
+def _object_message(make: Make, item: Object) -> Any:
+    parts = [_part_message(make, part) for part in item.parts]
+    fields = _box_fields(make, item)
+    return make("sceneparser/Object", id=item.id or 0, name=item.name, parts=parts, **fields)
 
 
 def scene_message(make: Make, frame: Frame, scene: Scene, *, raw: bool = False) -> Any:
-    def boxed(node: Object | Part) -> dict[str, Any]:
-        fields: dict[str, Any] = {"score": node.score, "bbox": node.bbox}
-        if box := node.box3d:
-            center = pose_message(make, box.center, box.orientation)
-            size = vector_message(make, "Vector3", box.size)
-            fields["box"] = make("sceneparser/Box3D", valid=True, center=center, size=size)
-        return fields
-
-    def part(p: Part) -> Any:
-        inside = [affordance_message(make, affordance) for affordance in p.affordances]
-        return make("sceneparser/Part", name=p.part_name, affordances=inside, **boxed(p))
-
-    def item(o: Object) -> Any:
-        parts = [part(p) for p in o.parts]
-        return make("sceneparser/Object", id=o.id or 0, name=o.name, parts=parts, **boxed(o))
-
     return make(
         "sceneparser/Scene",
         header=header_message(make, frame),
@@ -69,44 +84,60 @@ def scene_message(make: Make, frame: Frame, scene: Scene, *, raw: bool = False) 
         height=scene.height,
         frame_3d=scene.frame_id or "",
         no_3d=scene.no_3d or "",
-        objects=[item(o) for o in scene.objects],
+        no_3d_code=scene.no_3d_code or "",
+        objects=[_object_message(make, item) for item in scene.objects],
         dropped=scene.dropped,
+        dropped_codes=scene.dropped_codes,
         latency_ms=scene.stats.latency_ms,
         age_ms=scene.age_ms or 0.0,
         answers=scene.texts if raw else [],
     )
 
 
-def _vector(m: Any) -> list[float]:
-    return [getattr(m, axis) for axis in "xyzw" if hasattr(m, axis)]
+def _read_vector(message: Any) -> list[float]:
+    return [getattr(message, axis) for axis in "xyzw" if hasattr(message, axis)]
 
 
-def read_affordance(m: Any) -> Affordance:
+def read_affordance(message: Any) -> Affordance:
+    fields: dict[str, Any] = {}
+    if message.position_valid:
+        fields["position"] = _read_vector(message.pose.position)
+    if message.orientation_valid:
+        fields["orientation"] = _read_vector(message.pose.orientation)
+        fields["width"] = message.width
     return Affordance(
-        action=m.action,
-        score=m.score,
-        point=m.point,
-        position=_vector(m.pose.position) if m.position_valid else None,
-        orientation=_vector(m.pose.orientation) if m.orientation_valid else None,
-        width=m.width if m.orientation_valid else None,
-        no_3d=m.no_3d or None,
+        action=message.action,
+        score=message.score,
+        point=message.point,
+        no_3d=message.no_3d or None,
+        no_3d_code=message.no_3d_code or None,
+        **fields,
     )
 
 
+def _read_box_fields(message: Any) -> dict[str, Any]:
+    fields = {"score": message.score, "bbox": message.bbox}
+    if message.box.valid:
+        fields["box3d"] = Box3D(
+            center=_read_vector(message.box.center.position),
+            orientation=_read_vector(message.box.center.orientation),
+            size=_read_vector(message.box.size),
+        )
+    return fields
+
+
+def _read_part(message: Any) -> Part:
+    affordances = [read_affordance(affordance) for affordance in message.affordances]
+    return Part(part_name=message.name, affordances=affordances, **_read_box_fields(message))
+
+
+def _read_object(message: Any) -> Object:
+    parts = [_read_part(part) for part in message.parts]
+    fields = _read_box_fields(message)
+    return Object(id=message.id or None, name=message.name, parts=parts, **fields)
+
+
 def read_scene(message: Any) -> Scene:
-    def boxed(m: Any) -> dict[str, Any]:
-        pose, box = m.box.center, None
-        if m.box.valid:
-            box = Box3D(
-                center=_vector(pose.position),
-                orientation=_vector(pose.orientation),
-                size=_vector(m.box.size),
-            )
-        return {"score": m.score, "bbox": m.bbox, "box3d": box}
-
-    def part(m: Any) -> Part:
-        return Part(part_name=m.name, affordances=map(read_affordance, m.affordances), **boxed(m))
-
     return Scene(
         stamp_ns=stamp_of(message),
         status=message.status,
@@ -117,11 +148,11 @@ def read_scene(message: Any) -> Scene:
         height=message.height,
         frame_id=message.frame_3d or None,
         no_3d=message.no_3d or None,
+        no_3d_code=message.no_3d_code or None,
         dropped=message.dropped,
+        dropped_codes=message.dropped_codes,
         stats=Stats(latency_ms=message.latency_ms),
         age_ms=message.age_ms or None,
-        objects=[
-            Object(id=m.id or None, name=m.name, parts=map(part, m.parts), **boxed(m))
-            for m in message.objects
-        ],
+        objects=[_read_object(item) for item in message.objects],
+        answers=[Answer(text=text) for text in message.answers],
     )

@@ -97,6 +97,7 @@ def _sentence(text: str, actions: Collection[str]) -> list[Clause]:
         elif clauses and {"after", "once"} & joins and not {"then", "and"} & joins:
             clauses.insert(-1, clause)
         else:
-            clauses, waiting = [*clauses, clause, *waiting], []
+            clauses += [clause, *waiting]
+            waiting = []
         joins = set()
     return clauses + waiting

@@ -46,7 +46,7 @@ _NOUNS_TOO = _set("hammer handle switch can back hand seat cover second")
 @dataclass
 class Phrase:
     words: list[str]
-    after: str = ""  # the preposition or verb before it
+    preposition: str = ""  # before it; "use" counts as one
     determiner: str = ""
 
     @property
@@ -73,16 +73,16 @@ class Clause:
 
 def read_clause(words: Sequence[str], actions: Collection[str]) -> Clause:
     """`actions` are the scene's, which count as verbs too."""
-    clause, phrase, after = Clause(list(words)), None, ""
+    clause = Clause(list(words))
+    phrase = None
+    after = ""
 
     def verb_in(word: str) -> str | None:
         return word if intent_of(word) else next((s for s in stems(word) if s in actions), None)
 
     for index, word in enumerate(words):
-        before, following = (
-            words[index - 1] if index else "",
-            " ".join(words[index + 1 : index + 2]),
-        )
+        before = words[index - 1] if index else ""
+        following = " ".join(words[index + 1 : index + 2])
         opened = phrase is not None and not phrase.words
         acts = before in ("to", "i", "you") or following in _DETERMINERS | {
             "something",
@@ -108,10 +108,9 @@ def read_clause(words: Sequence[str], actions: Collection[str]) -> Clause:
             clause.phrases.append(Phrase([word], after))
             phrase = None
         elif word in _PREPOSITIONS:
-            phrase, after = (
-                None,
-                after if word == "of" and after in ("inside", "out", "on") else word,
-            )
+            phrase = None
+            if not (word == "of" and after in ("inside", "out", "on")):
+                after = word
         elif not noun and (verb := verb_in(word)):
             # "the closed drawer" and "it is shut" ask for nothing, but "the cutting tool" does.
             if not (word in ("closed", "shut") and (opened or before in ("is", "s"))):
@@ -123,7 +122,8 @@ def read_clause(words: Sequence[str], actions: Collection[str]) -> Clause:
             ):
                 phrase.words.clear()  # "a good thump", "a decent cutting tool"
             elif not opened:
-                phrase, after = None, "use" if "use" in stems(word) else ""
+                phrase = None
+                after = "use" if "use" in stems(word) else ""
         elif not noun and (word in _FUNCTION_WORDS or word.endswith("ly")):
             phrase = phrase if opened else None
         else:
@@ -136,6 +136,7 @@ def read_clause(words: Sequence[str], actions: Collection[str]) -> Clause:
             and phrase.determiner in ("that", "this", "both")
             and phrase is clause.phrases[-1]
         ):
-            phrase.words, phrase.determiner = ["it"], ""
+            phrase.words = ["it"]
+            phrase.determiner = ""
     clause.phrases = [phrase for phrase in clause.phrases if phrase.words]
     return clause

@@ -51,7 +51,8 @@ INTENTS = {
     # These mean a grasp only beside an object.
     "want": _intent("grasp lift hold", "get need want give use have like find go require"),
 }
-GRASPS, OPENS = INTENTS["grasp"].actions, INTENTS["open"].actions
+GRASPS = INTENTS["grasp"].actions
+OPENS = INTENTS["open"].actions
 TOOL_ACTIONS = frozenset({"cut", "hit", "pierce", "dig", "clamp", "pour", "drink", "stir"})
 # Where a load goes, by the name that a step gives the place until it is seen.
 RECEIVING = {"inside": ("contain", "place"), "top": ("place", "support", "sit")}
@@ -74,7 +75,9 @@ def stems(word: str) -> tuple[str, ...]:
     found = [_IRREGULAR.get(word, word)]
     for ending in ("ing", "ed", "es", "s"):
         if word.endswith(ending) and len(stem := word.removesuffix(ending)) > 1:
-            found += [stem, stem + "e", *[stem[:-1]] * (stem[-1] == stem[-2])]
+            found += [stem, stem + "e"]
+            if stem[-1] == stem[-2]:  # "grabbing"
+                found.append(stem[:-1])
     return tuple(found)
 
 
@@ -87,12 +90,12 @@ def actions_for(intent: str) -> tuple[str, ...]:
     return INTENTS[intent].actions if intent in INTENTS else (intent,)
 
 
-def serves(action: str, wanted: Sequence[str]) -> int:
-    """How well: the higher, the earlier among the wanted; 0 if not at all."""
-    names = plain(action), action_name(action)
-    return next(
-        (2 * (len(wanted) - wanted.index(n)) - i for i, n in enumerate(names) if n in wanted), 0
-    )
+def match_score(action: str, wanted: Sequence[str]) -> int:
+    """The higher, the earlier the action is among the wanted; 0 if it is not among them."""
+    for penalty, name in enumerate([plain(action), action_name(action)]):  # a synonym ranks lower
+        if name in wanted:
+            return 2 * (len(wanted) - wanted.index(name)) - penalty
+    return 0
 
 
 def is_sharp(part: Part) -> bool:

@@ -30,13 +30,18 @@ class Write(Protocol):
     def __call__(self, topic: str, time_ns: int, message: Any) -> None: ...
 
 
-@cache
-def ros2_types() -> Typestore:
+def load_types(folder: Path) -> Typestore:
+    """The standard types, and ours as the folder's .msg files define them."""
     store = get_typestore(Stores.EMPTY)
     store.register(get_typestore(Stores.ROS2_JAZZY).fielddefs)
-    for file in next(folder for folder in _DEFINITIONS if folder.is_dir()).glob("*.msg"):
+    for file in folder.glob("*.msg"):
         store.register(get_types_from_msg(file.read_text(), f"sceneparser/msg/{file.stem}"))
     return store
+
+
+@cache
+def ros2_types() -> Typestore:
+    return load_types(next(folder for folder in _DEFINITIONS if folder.is_dir()))
 
 
 def full_name(kind: str) -> str:
@@ -45,7 +50,8 @@ def full_name(kind: str) -> str:
 
 def make(kind: str, /, **fields: Any) -> Any:
     """A message such as `std_msgs/Header`. Fields that are left out are as in rclpy."""
-    store, name = ros2_types(), full_name(kind)
+    store = ros2_types()
+    name = full_name(kind)
     if name == "geometry_msgs/msg/Quaternion":
         fields.setdefault("w", 1.0)  # rosbags drops the defaults that a definition gives
     for field, (node, detail) in store.fielddefs[name][1]:
@@ -55,15 +61,16 @@ def make(kind: str, /, **fields: Any) -> Any:
 
 def _value(node: Nodetype, detail: Any, given: Any) -> Any:
     if node == Nodetype.BASE:
-        return given if given is not None else "" if detail[0] == "string" else 0
+        default = "" if detail[0] == "string" else 0
+        return default if given is None else given
     if node == Nodetype.NAME:
         return given or make(detail)
     (inner, element), length = detail
     if inner == Nodetype.NAME or element[0] == "string":
         return given or []
-    return np.asarray(
-        [0] * length * (node == Nodetype.ARRAY) if given is None else given, element[0]
-    )
+    if given is None:
+        given = [0] * length if node == Nodetype.ARRAY else []
+    return np.asarray(given, element[0])
 
 
 def bag_files(path: Path, *, sqlite: bool = False) -> list[Path]:
@@ -85,7 +92,7 @@ def bag_writer(path: Path, *, sqlite: bool = False) -> Iterator[Write]:
     """
     refuse_existing_bag(path)
     store = ros2_types()
-    links = {}
+    connections = {}
     plugin = StoragePlugin.SQLITE3 if sqlite else StoragePlugin.MCAP
     writer = Writer(path, version=8, storage_plugin=plugin)
 
@@ -93,14 +100,14 @@ def bag_writer(path: Path, *, sqlite: bool = False) -> Iterator[Write]:
         kind = message.__msgtype__
         data = store.serialize_cdr(message, kind)
         with uninterrupted():
-            if topic not in links:
-                links[topic] = writer.add_connection(topic, kind, typestore=store)
-            writer.write(links[topic], time_ns, data)
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, kind, typestore=store)
+            writer.write(connections[topic], time_ns, data)
 
     def close(error_type: type[BaseException] | None, *_: object) -> None:
         with uninterrupted():
             writer.close()  # as a context manager, it would leave no index after an error
-            if error_type and not links:
+            if error_type and not connections:
                 for file in bag_files(path, sqlite=sqlite):
                     file.unlink()
                 with suppress(OSError):  # another output may lie in the folder

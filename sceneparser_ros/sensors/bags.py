@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 from mcap.reader import NonSeekingReader, make_reader
 from rosbags import rosbag1, rosbag2
+from rosbags.interfaces import Connection
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from sceneparser_ros.core.errors import InputError, SceneParserError
 from sceneparser_ros.sensors.bag_types import full_name, ros2_types
+from sceneparser_ros.sensors.message_versions import deserialize_any_version, is_ours, to_current
 
 _Raw = tuple[str, int, bytes]  # topic, recording time, data
 
@@ -36,11 +38,28 @@ def _types(kind: str, ros1: bool, definition: str) -> Typestore:
     return get_typestore(Stores.ROS1_NOETIC) if ros1 else ros2_types()
 
 
+def deserialize(data: bytes, kind: str, definition: str, ros1: bool = False) -> Any:
+    """Our own messages come in the current types, whichever release stored them."""
+    if is_ours(kind) and not definition:
+        return deserialize_any_version(data, kind)
+    store = _types(kind, ros1, definition)
+    if ros1:
+        return store.deserialize_ros1(data, kind)
+    return to_current(store.deserialize_cdr(data, kind))
+
+
+def definition_of(connection: Connection) -> str:
+    """Empty unless the bag holds it as a .msg text."""
+    return connection.msgdef.data if connection.msgdef.format.name == "MSG" else ""
+
+
 class _Mcap:
     """rosbags refuses an MCAP that holds ROS 1 messages, or whose recorder was killed."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self.topics, self.start_ns = path, dict[str, Topic](), 0
+        self._path = path
+        self.topics: dict[str, Topic] = {}
+        self.start_ns = 0
         with path.open("rb") as file:
             magic = file.read(8)
             file.seek(-8, 2)
@@ -53,17 +72,17 @@ class _Mcap:
             self.start_ns = summary.statistics.message_start_time
             for channel in summary.channels.values():
                 count = summary.statistics.channel_message_counts.get(channel.id, 0)
-                self._note(summary.schemas.get(channel.schema_id), channel, count)
+                self._add_topic(summary.schemas.get(channel.schema_id), channel, count)
             return
         try:
             for schema, channel, message in self._records(None):
                 self.start_ns = self.start_ns or message.log_time
-                self._note(schema, channel, 1)
+                self._add_topic(schema, channel, 1)
         except Exception:  # reading its messages reports the cut, after the last good one
             if not self.topics:
                 raise
 
-    def _note(self, schema: Any, channel: Any, count: int) -> None:
+    def _add_topic(self, schema: Any, channel: Any, count: int) -> None:
         if schema and channel.message_encoding in ("ros1", "cdr"):
             count += self.topics[channel.topic].messages if channel.topic in self.topics else 0
             text = schema.data.decode() if schema.encoding in ("ros1msg", "ros2msg") else ""
@@ -92,8 +111,7 @@ class _Rosbag:
             self.start_ns = reader.start_time
             for link in reader.connections:
                 count = link.msgcount + getattr(self.topics.get(link.topic), "messages", 0)
-                text = link.msgdef.data if link.msgdef.format.name == "MSG" else ""
-                self.topics[link.topic] = Topic(link.msgtype, count, ros1, text)
+                self.topics[link.topic] = Topic(link.msgtype, count, ros1, definition_of(link))
 
     @contextmanager
     def _reader(self) -> Iterator[Any]:
@@ -112,7 +130,7 @@ class _Rosbag:
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def bag_errors() -> Iterator[None]:
     try:
         yield
     except SceneParserError:
@@ -121,39 +139,44 @@ def _reading() -> Iterator[None]:
         raise InputError(f"not a bag, or one that is cut off or damaged ({error!r:.120})") from None
 
 
+def bag_parts(path: Path) -> list[Path]:
+    """The bag itself or, for a folder without metadata.yaml, its files in order."""
+    if not path.is_dir() or (path / "metadata.yaml").exists():
+        return [path]
+    files = [file for file in path.iterdir() if file.suffix in (".mcap", ".db3")]
+    return sorted(files, key=lambda file: [int(n) for n in re.findall(r"\d+", file.stem)])
+
+
+def _open(path: Path) -> _Mcap | _Rosbag:
+    return _Mcap(path) if path.suffix == ".mcap" and path.is_file() else _Rosbag(path)
+
+
 class Bag:
     """A .bag, .mcap or .db3 file, or a folder of them with or without metadata.yaml."""
 
     def __init__(self, path: Path) -> None:
-        files = [path]
-        if path.is_dir() and not (path / "metadata.yaml").exists():
-            files = [file for file in path.iterdir() if file.suffix in (".mcap", ".db3")]
-            files.sort(key=lambda file: [int(n) for n in re.findall(r"\d+", file.stem)])
-        with _reading():
-            self._files = [
-                (_Mcap if f.suffix == ".mcap" and f.is_file() else _Rosbag)(f) for f in files
-            ]
+        parts = bag_parts(path)
+        with bag_errors():
+            self._files = [_open(part) for part in parts]
         self.start_ns = min(file.start_ns for file in self._files)
         self.topics: dict[str, Topic] = {}
-        for name, topic in (pair for file in self._files for pair in file.topics.items()):
-            if count := topic.messages + getattr(self.topics.get(name), "messages", 0):
-                self.topics[name] = topic._replace(messages=count)
+        for file in self._files:
+            for name, topic in file.topics.items():
+                if count := topic.messages + getattr(self.topics.get(name), "messages", 0):
+                    self.topics[name] = topic._replace(messages=count)
 
     def of_kind(self, *kinds: str) -> list[str]:
         return sorted(name for name, topic in self.topics.items() if topic.kind in kinds)
 
     def read(self, topics: Collection[str]) -> Iterator[tuple[str, int, Any]]:
         """Each message with its topic and recording time."""
-        with _reading():
-            for file in self._files if topics else []:
+        if not topics:
+            return
+        with bag_errors():
+            for file in self._files:
                 for name, time, data in file.read(topics):
-                    kind, _, ros1, definition = self.topics[name]
-                    store = _types(kind, ros1, definition)
-                    yield (
-                        name,
-                        time,
-                        (store.deserialize_ros1 if ros1 else store.deserialize_cdr)(data, kind),
-                    )
+                    topic = file.topics[name]  # the file's own: each may be another release's
+                    yield name, time, deserialize(data, topic.kind, topic.definition, topic.ros1)
 
     def first(self, topic: str) -> Any:
         return next(self.read([topic]))[2]

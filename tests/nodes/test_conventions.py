@@ -20,8 +20,8 @@ from rclpy.action import ActionClient
 from rclpy.serialization import deserialize_message, serialize_message
 from rosbags.rosbag2 import Reader
 from sceneparser.action import ParseImage
-from sceneparser.msg import Scene, Step
-from sceneparser.srv import Resolve
+from sceneparser.msg import Plan, Scene, Step
+from sceneparser.srv import Locate, Resolve
 from sensor_msgs.msg import CompressedImage
 
 from nodes.test_robot import jpeg
@@ -33,6 +33,7 @@ from sceneparser_ros.pipeline.messages import read_scene, scene_message
 from sceneparser_ros.pipeline.standard_messages import markers_message
 from sceneparser_ros.sensors import bag_types
 from sensors.test_bags import record
+from stored import test_bags as stored_bags
 
 
 def test_a_transition_that_is_not_open_is_refused_by_id_too(rig):
@@ -101,6 +102,8 @@ def test_a_step_is_not_resolved_on_another_object_that_has_its_id(rig):
     step = Step(object_id=1, object_name="mug", part_name="handle", role="gripper")
     step.affordance.action, step.point_valid = "grasp", True
     part = interfaces.make("sceneparser/Part", name="handle", affordances=[step.affordance])
+    assert rig.call(Resolve, "planner_probe/resolve", step=step).code == Plan.CODE_NO_SCENE
+    assert rig.call(Locate, "planner_probe/locate", question="").code == Plan.CODE_NO_SCENE
     rig.until(scenes.get_subscription_count)
     for name, found in ("cup", True), ("knife", False), ("mug", True):
         item = interfaces.make("sceneparser/Object", id=1, name=name, parts=[part])
@@ -143,6 +146,18 @@ def test_a_written_bag_holds_what_the_node_would_publish(parse, tmp_path, build,
     written = bytes(bag_types.ros2_types().serialize_cdr(stored, stored.__msgtype__))
     sent = serialize_message(live)
     assert deserialize_message(written, type(live)) == deserialize_message(sent, type(live))
+
+
+def test_rclpy_reads_an_upgraded_bag_whole(tmp_path):
+    assert stored_bags.upgrade(stored_bags.BAGS / "humble", tmp_path / "new") == 0
+
+    def read(topic, kind):
+        with Reader(tmp_path / "new") as reader:
+            records = [data for link, _, data in reader.messages() if link.topic == topic]
+        return [deserialize_message(bytes(data), kind) for data in records]
+
+    stored_bags.assert_scenes_are_whole(read(stored_bags.SCENE, Scene))
+    stored_bags.assert_plans_are_whole(read(stored_bags.PLAN, Plan))
 
 
 def test_a_written_bag_names_its_types_by_rosidl_s_hashes(parse, tmp_path):

@@ -85,9 +85,12 @@ def test_a_task_becomes_a_plan_with_poses(rig):
     assert (got["overlay"][0].header, got["overlay"][0].width) == (plan.header, 640)
 
     assert rig.call(Resolve, "planner_probe/resolve", step=grasp).step.point_valid
-    assert "cannot be seen" in rig.call(Resolve, "planner_probe/resolve", step=place).message
+    unseen = rig.call(Resolve, "planner_probe/resolve", step=place)
+    assert "cannot be seen" in unseen.message
+    assert unseen.code == Plan.CODE_AFFORDANCE_NOT_FOUND
     status, refused = robot.finish(robot.begin("pick up the kettle"))
     assert (status, refused.status, refused.steps) == (GoalStatus.STATUS_ABORTED, "refused", [])
+    assert (plan.code, refused.code) == ("", Plan.CODE_OBJECT_NOT_FOUND)
 
     program = [sys.executable, ROOT / "examples/use_a_plan.py", "open the drawer"]
     example = subprocess.Popen(
@@ -102,7 +105,9 @@ def test_a_task_becomes_a_plan_with_poses(rig):
     assert float(said.split("]")[0].split()[-1]) == pytest.approx(0.7, abs=0.01)
 
     rig.spin(4)
-    assert "max_age" in robot.plan("pick up the mug").reason
+    stale = robot.plan("pick up the mug")
+    assert "max_age" in stale.reason
+    assert stale.code == Plan.CODE_SCENE_TOO_OLD
 
 
 def test_a_server_s_faults_are_clear_and_the_next_task_works(rig):
@@ -125,17 +130,18 @@ def test_a_server_s_faults_are_clear_and_the_next_task_works(rig):
     slow = (*completion({"steps": []}), True)
     with Server() as server:
         robot = Robot(rig, planner=server.url, planner_timeout=3)
-        for reply, cause in [
-            (completion("Certainly!"), "not in the form"),
-            (slow, "no reply within"),
+        for reply, cause, code in [
+            (completion("Certainly!"), "not in the form", Plan.CODE_BAD_REPLY),
+            (slow, "no reply within", Plan.CODE_PLANNER_UNAVAILABLE),
         ]:
             server.replies = [reply]
             failed = robot.plan("take the mug")
-            assert (failed.status, failed.steps) == ("failed", [])
+            assert (failed.status, failed.code, failed.steps) == ("failed", code, [])
             assert cause in failed.reason
         goal = robot.begin("take the mug")
         goal.cancel_goal_async()
-        assert robot.finish(goal)[0] == GoalStatus.STATUS_CANCELED
+        status, cancelled = robot.finish(goal)
+        assert (status, cancelled.code) == (GoalStatus.STATUS_CANCELED, Plan.CODE_CANCELLED)
         server.replies = [choose]
         assert [step.part_name for step in robot.plan("take the mug").steps] == ["handle"]
     assert "connection failed" in robot.plan("take the mug").reason

@@ -34,14 +34,15 @@ def test_a_question_finds_its_part(question, expected):
 
 
 @pytest.mark.parametrize(
-    ("scene", "question", "reason"),
+    ("scene", "question", "reason", "code"),
     [
-        (SCENE, "grasp the knife", "no knife is in view; seen: desk lamp, mug"),
-        (SCENE, "cut the mug", "its actions: grasp, hold"),
-        (SCENE, "mug", "ask in the form"),
-        (Scene(status="failed", error="dark"), "grasp the mug", "failed: dark"),
+        (SCENE, "grasp the knife", "no knife is in view; seen: desk lamp, mug", "object_not_found"),
+        (SCENE, "cut the mug", "its actions: grasp, hold", "affordance_not_found"),
+        (SCENE, "mug", "ask in the form", "not_understood"),
+        (Scene(status="failed", error="dark"), "grasp the mug", "failed: dark", "parse_failed"),
     ],
 )
-def test_no_answer_comes_with_its_reason(scene, question, reason):
-    with pytest.raises(InputError, match=reason):
+def test_no_answer_comes_with_its_reason(scene, question, reason, code):
+    with pytest.raises(InputError, match=reason) as raised:
         locate(scene, question)
+    assert raised.value.code == code

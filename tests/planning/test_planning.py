@@ -13,7 +13,8 @@ from sceneparser_eval.standin.tabletop import _random_item
 from sceneparser_ros import Affordance, InputError, ModelError, Part, Scene, load_planner
 from sceneparser_ros.cli import main
 from sceneparser_ros.core.errors import CancelledError
-from sceneparser_ros.planning.plans import RefusalError, resolve
+from sceneparser_ros.planning.codes import RefusalError
+from sceneparser_ros.planning.plans import resolve
 
 NAMES = ["mug", "bottle", "knife", "mug", "drawer", "hammer", "frying pan", "ball"]
 RGB = scene_with("mug").draw()
@@ -71,35 +72,43 @@ STOW = "pull 5 handle, grasp 4 handle, place 5 inside as destination"
 def test_a_task_becomes_its_steps(planner, task, steps):
     plan = planner.plan(task, scene := table())
     assert sorted(brief(plan).split(", ")) == sorted(steps.split(", "))
+    assert plan.code is None
     assert "both" in task or brief(plan) == steps
     points = {a.point for *_, a in scene.chains()}
     assert all(step.point in points or step.role == "destination" for step in plan.steps)
 
 
 @pytest.mark.parametrize(
-    ("task", "reason"),
+    ("task", "reason", "code"),
     [
-        ("pick up the spatula", "no spatula is in view; seen: ball, bottle"),
-        ("open the bottle and pick up the spoon", "no spoon is in view"),
-        ("pick up the hammer first kettle second", "no kettle is in view"),
-        ("put the knife in the microwave", "no microwave is in view"),
-        ("put the knife in thingamajig", "no thingamajig is in view"),
-        ("grab the bottle opener", "no bottle opener"),
-        ("Which part of the kettle should I hold?", "no kettle is in view"),
-        ("grab the knife by the blade", "not sent to the knife's blade"),
-        ("hold the blade", "not sent to the knife's blade"),
-        ("pick up the knife, but don't touch the knife", "leave the knife alone"),
-        ("Don't touch the knife. What can I cut with?", "place to cut"),
-        ("put the knife in the drawer, but do not touch the drawer", "leave the drawer alone"),
-        ("Do not touch, move or lift the hammer", "nothing to be done"),
-        ("pick up the red mug", "does not say which is red"),
-        ("open the hammer", "no place to open"),
-        ("wash the bottle", "how to wash"),
+        ("pick up the spatula", "no spatula is in view; seen: ball, bottle", "object_not_found"),
+        ("open the bottle and pick up the spoon", "no spoon is in view", "object_not_found"),
+        ("pick up the hammer first kettle second", "no kettle is in view", "object_not_found"),
+        ("put the knife in the microwave", "no microwave is in view", "object_not_found"),
+        ("put the knife in thingamajig", "no thingamajig is in view", "object_not_found"),
+        ("grab the bottle opener", "no bottle opener", "object_not_found"),
+        ("Which part of the kettle should I hold?", "no kettle is in view", "object_not_found"),
+        ("grab the knife by the blade", "not sent to the knife's blade", "unsafe"),
+        ("hold the blade", "not sent to the knife's blade", "unsafe"),
+        ("pick up the knife, but don't touch the knife", "leave the knife alone", "forbidden"),
+        ("Don't touch the knife. What can I cut with?", "place to cut", "affordance_not_found"),
+        (
+            "put the knife in the drawer, but do not touch the drawer",
+            "leave the drawer alone",
+            "forbidden",
+        ),
+        ("Do not touch, move or lift the hammer", "nothing to be done", "nothing_to_do"),
+        ("pick up the red mug", "does not say which is red", "ambiguous"),
+        ("open the hammer", "no place to open", "affordance_not_found"),
+        ("wash the bottle", "how to wash", "not_understood"),
+        ("put the knife", "where the knife goes", "ambiguous"),
+        ("put the knife on the knife", "on itself", "impossible"),
+        ("take hammer. take knife. " * 33, "over 64 steps", "impossible"),
     ],
 )
-def test_what_cannot_be_done_is_refused_whole(planner, task, reason):
+def test_what_cannot_be_done_is_refused_whole(planner, task, reason, code):
     plan = planner.plan(task, table())
-    assert (plan.status, plan.steps) == ("refused", [])
+    assert (plan.status, plan.code, plan.steps) == ("refused", code, [])
     assert reason in plan.reason
 
 
@@ -116,11 +125,12 @@ def test_a_blade_is_never_grasped_whatever_the_scene_says(planner):
 
 
 def test_a_failed_or_incomplete_scene_is_not_trusted(planner):
-    assert (
-        planner.plan("pick up the mug", Scene(status="failed", error="no image")).status == "failed"
-    )
+    failed = planner.plan("pick up the mug", Scene(status="failed", error="no image"))
+    assert (failed.status, failed.code) == ("failed", "parse_failed")
     cut_off = table().model_copy(update={"status": "truncated"})
-    assert "incomplete" in planner.plan("pick up the right mug", cut_off).reason
+    unsure = planner.plan("pick up the right mug", cut_off)
+    assert "incomplete" in unsure.reason
+    assert unsure.code == "scene_incomplete"
     with pytest.raises(InputError, match="1 to 1000 characters"):
         planner.plan("mug " * 300, table())
 
@@ -139,8 +149,11 @@ def test_an_unseen_destination_is_resolved_on_a_newer_scene(planner):
     )
     assert (resolve(place, scene).point, resolve(place, scene).role) == ((4, 5), "destination")
     del scene.objects[4]
-    with pytest.raises(RefusalError, match="id 5 is not in view"):
+    with pytest.raises(RefusalError, match="id 5 is not in view") as gone:
         resolve(place, scene)
+    with pytest.raises(RefusalError) as blind:
+        resolve(place, Scene(status="failed"))
+    assert (gone.value.code, blind.value.code) == ("object_not_found", "parse_failed")
 
 
 def chain_of(scene, name, part):
@@ -185,6 +198,9 @@ def test_a_server_s_unsafe_or_invented_step_is_never_passed_on(server):
         "left alone"
         in plan("tidy up, but leave the knife", 3, chain_of(scene, "knife", "handle")).reason
     )
+    assert plan("leave the knife", 3, chain_of(scene, "knife", "handle")).code == "forbidden"
+    server.replies = [completion({"steps": [], "reason": "no"})]
+    assert planner.plan("take the knife", scene, RGB).code == "model_refused"
     for item, chain in [(3, 999), (3, -1), (99, 0), (3, 0), (3, None)]:
         with pytest.raises(ModelError, match="the scene has no chain"):
             plan("take the knife", item, chain)
@@ -234,7 +250,7 @@ def test_the_command_plans_from_an_image(tmp_path, capfd):
     assert result["steps"][2]["point"] is None
     assert Image.open(tmp_path / "b.png").size == (640, 480)
     status, result = plan("pick up the kettle")
-    assert (status, result["steps"]) == (1, [])
+    assert (status, result["steps"], result["code"]) == (1, [], "object_not_found")
     assert "no kettle" in result["reason"]
 
 

@@ -12,7 +12,7 @@ from mcap.writer import Writer as McapWriter
 from rosbags.highlevel import AnyReader
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, Writer
 
-from helpers import PHOTOS, ROOT, STANDIN, needs_photos, scene_with
+from helpers import DATA, PHOTOS, ROOT, STANDIN, needs_photos, scene_with
 from robot.world import image, info, pose, standing, tf
 from sceneparser_eval.cli import main as eval_main
 from sceneparser_ros import Scene
@@ -127,8 +127,10 @@ def test_of_two_depth_transports_the_lossless_one_is_read(tmp_path, asked):
 def test_our_definitions_are_found_where_jazzy_and_humble_install_them(tmp_path, site):
     shutil.copytree(ROOT / "sceneparser_ros", tmp_path / site / "sceneparser_ros")
     shutil.copytree(ROOT / "msg", tmp_path / "share/sceneparser/msg")
+    old_bag = DATA / "released/bags/humble"  # which needs the released definitions too
     code = (
-        "from sceneparser_ros.sensors import bag_types as b; b.make('sceneparser/Scene'); print(b)"
+        "import pathlib; from sceneparser_ros.sensors import bags; print(bags); "
+        f"bags.Bag(pathlib.Path({str(old_bag)!r})).first('/sceneparser/scene')"
     )
     said = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path / site, text=True)
     assert site in said

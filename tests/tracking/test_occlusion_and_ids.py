@@ -17,7 +17,8 @@ from sceneparser_ros import Affordance, Object, Part, Scene, Step
 from sceneparser_ros.core.config import PipelineConfig
 from sceneparser_ros.core.frame import Frame
 from sceneparser_ros.pipeline.pipeline import Pipeline
-from sceneparser_ros.planning.plans import RefusalError, resolve
+from sceneparser_ros.planning.codes import RefusalError
+from sceneparser_ros.planning.plans import resolve
 from sceneparser_ros.sensors.synchronizer import Synchronizer
 from sceneparser_ros.sensors.tf_buffer import TfBuffer
 from tracking.test_tracker import FRAME_NS, follow, ids, labelled
