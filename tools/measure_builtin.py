@@ -42,7 +42,8 @@ from sceneparser_ros.parsers import verification
 from sceneparser_ros.sensors.images import read_image
 from sceneparser_training.cli import main as train
 
-DATA, MODEL = Path(sys.argv[1]).absolute(), sys.argv[2]
+DATA = Path(sys.argv[1]).absolute()
+MODEL = sys.argv[2]
 PARTS = DATA / "instructpart"
 DOORS = {"cabinet door", "refrigerator door", "door"}
 ROWS = list(read_lines(PARTS / "dev.jsonl", PartRow))
@@ -71,7 +72,8 @@ def on_part(row: PartRow, objects: Sequence[Object], name: str) -> tuple[bool, b
     ]
     if not parts:
         return False, False
-    part, mask = max(parts, key=lambda pair: pair[0])[1], read_mask(PARTS / row.mask_path)
+    part = max(parts, key=lambda pair: pair[0])[1]
+    mask = read_mask(PARTS / row.mask_path)
     return in_mask(part.affordances[0].point, mask), iou(part.bbox, row.part_bbox) >= 0.5
 
 
@@ -99,7 +101,8 @@ def parts(parser: Parser) -> Any:
 
 def absent(parser: Parser) -> Any:
     """For each photograph, any known name that is unrelated to those that it is labelled with."""
-    rng, hits = random.Random(0), []
+    rng = random.Random(0)
+    hits = []
     names = sorted({object_name(row.object) for row in ROWS} | DOORS)
     for path in sorted({row.image_path for row in ROWS}):
         present = [row.object for row in ROWS if row.image_path == path]
@@ -118,7 +121,9 @@ def scenes(parser: Parser) -> Any:
 
 def five(parser: Parser) -> Any:
     """Each object is taught under names that the parser has never had, from boxes alone."""
-    teach, results, lines = list(read_lines(PARTS / "teach.jsonl", PartRow)), {}, []
+    teach = list(read_lines(PARTS / "teach.jsonl", PartRow))
+    results = {}
+    lines = []
     kinds = {
         "knife": "blade",
         "cup": "handle",
@@ -150,7 +155,9 @@ def five(parser: Parser) -> Any:
         start = time.perf_counter()
         train(["teach", str(file), "--base", MODEL, "--out", scratch])
         results["seconds"] = round(time.perf_counter() - start)
-        taught, every, phantoms = sceneparser_ros.load(scratch), [], []
+        taught = sceneparser_ros.load(scratch)
+        every = []
+        phantoms = []
     for number, (name, part) in enumerate(kinds.items()):
         rows = [row for row in ROWS if (row.object, row.part) == (name, part)]
         marks = [
@@ -159,7 +166,8 @@ def five(parser: Parser) -> Any:
         ]
         others = random.Random(number).sample([row for row in ROWS if row.object != name], 15)
         phantoms += [bool(found(taught, PARTS / r.image_path, f"kind{number}")) for r in others]
-        results[name], every = f"{sum(marks)}/{len(marks)}", every + marks
+        results[name] = f"{sum(marks)}/{len(marks)}"
+        every = every + marks
     old = [(PARTS / row.image_path, row.object) for row in ROWS[::6]]
     same = np.mean([found(taught, *asked) == found(parser, *asked) for asked in old])
     return results | {
@@ -188,12 +196,10 @@ def speed(parser: Any) -> Any:
 
 def check(parser: Any) -> Any:
     """True boxes with their own names, and with a name that nothing in the photograph has."""
-    judge, rng, results, kept = (
-        verification.NameCheck(parser.networks.embedder, parser.taught.classifier),
-        random.Random(0),
-        {},
-        {},
-    )
+    judge = verification.NameCheck(parser.networks.embedder, parser.taught.classifier)
+    rng = random.Random(0)
+    results = {}
+    kept = {}
     for name in ("coco", "doors"):
         kept[name] = []
         for path, truth in photographs(name):
@@ -214,7 +220,8 @@ def check(parser: Any) -> Any:
             .tolist()
         )
         results[name] = {"kept": true, "rejected": round(1 - false, 3)}
-    image, start = Image.fromarray(read_image(path)), time.perf_counter()
+    image = Image.fromarray(read_image(path))
+    start = time.perf_counter()
     for _ in range(10):
         judge(image, claims[:1])
     return results | {"ms a detection": round((time.perf_counter() - start) * 100)}
@@ -236,7 +243,8 @@ def labels(parser: Parser) -> Any:
                 for a in read_lines(Path(scratch, "out.jsonl"), Annotation)
             ]
 
-    doors, coco = photographs("doors")[::4], photographs("coco")
+    doors = photographs("doors")[::4]
+    coco = photographs("coco")
     results: dict[str, Any] = {
         name: f1s(list(zip([a for _, a in some], label([p for p, _ in some], names), strict=True)))
         for name, some, names in (("doors", doors, sorted(DOORS)), ("coco", coco, []))

@@ -22,7 +22,10 @@ _ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "gelu_tanh": partial(F.gelu, approximate="tanh"),
 }
 _ADD_THEN_RELU = "add", 1, "relu", (), ""
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # from malloc.h
+# From malloc.h.
+_TRIM_THRESHOLD = -1
+_TOP_PAD = -2
+_MMAP_THRESHOLD = -3
 
 
 def network_dtype(name: str, device: torch.device) -> torch.dtype:
@@ -52,7 +55,9 @@ class Dense:
         shared: bool = False,
     ) -> None:
         """Unless the weight is `shared`, it may be rearranged for speed."""
-        self._fused, self._bias, self._then = has_onednn(weight), bias, _ACTIVATIONS[then]
+        self._fused = has_onednn(weight)
+        self._bias = bias
+        self._then = _ACTIVATIONS[then]
         packs = self._fused and not shared
         self._weight = _ONEDNN._reorder_linear_weight(weight, 64) if packs else weight
         kind, _, variant = then.partition("_")
@@ -62,11 +67,11 @@ class Dense:
         if not self._fused:
             x = F.linear(x, self._weight, self._bias)
             return self._then(x) if residual is None else x.add_(residual)
-        output: Tensor = (
-            _ONEDNN._linear_pointwise(x, self._weight, self._bias, *self._post)
-            if residual is None
-            else _ONEDNN._linear_pointwise.binary(x, residual, self._weight, self._bias, "add")
-        )
+        output: Tensor
+        if residual is None:
+            output = _ONEDNN._linear_pointwise(x, self._weight, self._bias, *self._post)
+        else:
+            output = _ONEDNN._linear_pointwise.binary(x, residual, self._weight, self._bias, "add")
         return output
 
 
@@ -74,8 +79,10 @@ class Convolution:
     """A convolution, a residual and a ReLU, as one kernel where possible."""
 
     def __init__(self, weight: Tensor, bias: Tensor, stride: int) -> None:
-        self._weight, self._bias = weight.contiguous(memory_format=torch.channels_last), bias
-        self._stride, self._padding = (stride,) * 2, (weight.shape[-1] // 2,) * 2
+        self._weight = weight.contiguous(memory_format=torch.channels_last)
+        self._bias = bias
+        self._stride = (stride,) * 2
+        self._padding = (weight.shape[-1] // 2,) * 2
         self._geometry = self._padding, self._stride, (1, 1), 1
         self._packed = lru_cache(maxsize=2)(self._pack)
 
@@ -89,11 +96,11 @@ class Convolution:
             x = x if residual is None else x.add_(residual)
             return x.relu_() if relu else x
         operands = x, self._packed(x.shape), self._bias, *self._geometry
-        output: Tensor = (
-            _ONEDNN._convolution_pointwise(*operands, "relu" if relu else "none", [], "")
-            if residual is None
-            else _ONEDNN._convolution_pointwise_.binary(residual, *operands, *_ADD_THEN_RELU)
-        )
+        output: Tensor
+        if residual is None:
+            output = _ONEDNN._convolution_pointwise(*operands, "relu" if relu else "none", [], "")
+        else:
+            output = _ONEDNN._convolution_pointwise_.binary(residual, *operands, *_ADD_THEN_RELU)
         return output
 
 
@@ -109,6 +116,7 @@ def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tenso
 def keep_freed_memory(device: torch.device) -> None:
     """glibc gives large blocks back at once, and faulting them in again is a fourth of a pass."""
     if device.type == "cpu" and platform.libc_ver()[0] == "glibc":
-        mallopt, megabyte = ctypes.CDLL(None).mallopt, 1 << 20
+        mallopt = ctypes.CDLL(None).mallopt
+        megabyte = 1 << 20
         for option, size in ((_TRIM_THRESHOLD, 512), (_TOP_PAD, 64), (_MMAP_THRESHOLD, 32)):
             mallopt(option, size * megabyte)

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from sceneparser_ros.models.networks.minilm import MiniLm
 
-_BATCH, _MOST_KEPT = 128, 20_000
+_BATCH = 128
+_MOST_KEPT = 20_000
 
 
 class TextEmbeddings:

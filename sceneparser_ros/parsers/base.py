@@ -51,15 +51,15 @@ class Request:
 
 def clean_targets(targets: Iterable[str]) -> list[str]:
     """Trimmed names without blanks or repeats. A lone string is one name."""
-    distinct: dict[str, str] = {}
+    unique: dict[str, str] = {}
     for target in [targets] if isinstance(targets, str) else targets:
         if len(target) > MAX_TARGET_LENGTH:
             raise InputError(f"a target has {len(target)} characters; {MAX_TARGET_LENGTH} at most")
         if name := " ".join(target.split()):
-            distinct.setdefault(name.lower(), name)
-    if len(distinct) > MAX_TARGETS:
-        raise InputError(f"{len(distinct)} targets were given; {MAX_TARGETS} at most")
-    return list(distinct.values())
+            unique.setdefault(name.lower(), name)
+    if len(unique) > MAX_TARGETS:
+        raise InputError(f"{len(unique)} targets were given; {MAX_TARGETS} at most")
+    return list(unique.values())
 
 
 def raise_if_cancelled(cancel: Event | None) -> None:
@@ -97,7 +97,8 @@ class Parser(ABC):
             start = time.perf_counter()
             for request, scene in zip(batch, self._parse_upright(batch, cancel), strict=True):
                 scene.width, scene.height = request.size
-                scene.model, scene.targets = self.name, list(request.targets)
+                scene.model = self.name
+                scene.targets = list(request.targets)
                 scene.stats.latency_ms = (time.perf_counter() - start) * 1000
                 scenes.append(scene)
         return scenes
@@ -110,7 +111,7 @@ class Parser(ABC):
         from sceneparser_ros.parsers.rotation import turn_back, upright
 
         faults = [why_blind(request.rgb) for request in requests]
-        turns = [(self.rotate or 0) if r.rotate is None else r.rotate for r in requests]
+        turns = [self._degrees(request) for request in requests]
         usable = [
             replace(request, rgb=upright(request.rgb, degrees), rotate=0)
             for request, fault, degrees in zip(requests, faults, turns, strict=True)
@@ -127,6 +128,11 @@ class Parser(ABC):
                 turn_back(scene, degrees, request.size)
             scenes.append(scene)
         return scenes
+
+    def _degrees(self, request: Request) -> int:
+        if request.rotate is not None:
+            return request.rotate
+        return self.rotate or 0
 
     def check_targets(self, targets: Sequence[str]) -> None:  # noqa: B027
         """Raise `InputError` for a name that this parser could never find."""

@@ -8,9 +8,15 @@ _SIDE = 320  # images are judged at this size, since the networks too see them a
 _LEAST_SIDE = 32  # a smaller image has no room for the coarse filter
 _HOT = 0.002  # the share of pixels that may be stuck
 _STRONGEST = 0.0005  # the share that stands for the strongest edges, for each pixel of sigma
-_BLACK, _WHITE = 18, 244  # levels that all but a few pixels stay under, or over
-_DIM, _BRIGHT = 48, 248  # median levels past which an image has to show an edge
-_FINE, _COARSE = 0.8, 4.0  # sigmas of the two Gaussian derivatives, in pixels
+# Levels that all but a few pixels stay under, or over.
+_BLACK = 18
+_WHITE = 244
+# Median levels past which an image has to show an edge.
+_DIM = 48
+_BRIGHT = 248
+# Sigmas of the two Gaussian derivatives, in pixels.
+_FINE = 0.8
+_COARSE = 4.0
 _SHAPES = 1.0  # levels a pixel: a steeper coarse gradient than uneven light gives a bare surface
 _STREAKS = 3.0  # the same for one direction alone, which must outdo a soft shadow too
 _SHARP = 1.9  # fine over coarse gradient. A sharp step gives about 4, and a smooth ramp 1.

@@ -55,7 +55,8 @@ def _load(model: str | PathLike[str] | None, chosen: ModelConfig) -> Parser:
 
     parser = VlmParser(name, folder, device, chosen)
     trained = parser.engine.config
-    invents, needs_names = not trained.answers_absent_targets, not trained.answers_scene_prompt
+    invents = not trained.answers_absent_targets
+    needs_names = not trained.answers_scene_prompt
     return _aided(parser, chosen, invents=invents, needs_names=needs_names)
 
 

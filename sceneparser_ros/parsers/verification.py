@@ -53,8 +53,11 @@ class VerifiedParser(Parser):
     def __init__(
         self, parser: Parser, device: torch.device, *, verify: bool, name_scenes: bool
     ) -> None:
-        self.parser, self.names = parser, parser.names
-        self.name, self.folder, self.batch_size = parser.name, parser.folder, parser.batch_size
+        self.parser = parser
+        self.names = parser.names
+        self.name = parser.name
+        self.folder = parser.folder
+        self.batch_size = parser.batch_size
         # A server has no folder, and a folder that `teach` wrote has no config.json.
         checkpoint = self.folder if self.folder and (self.folder / "config.json").exists() else None
         config = read_config(checkpoint) if checkpoint else None

@@ -23,7 +23,8 @@ from sceneparser_ros.protocol.placeholders import normalise
 
 
 def write_nodes(nodes: Iterable[Node], grammar: Grammar = HIERARCHY) -> str:
-    text, before = "", ROOT
+    text = ""
+    before = ROOT
     for depth, label, bins in nodes:
         text += grammar.lead(before, depth, label) + (f'"{write_bins(bins)}"' if bins else "null")
         before = depth

@@ -53,7 +53,8 @@ def to_hierarchy(
     """Both have a score for each node with bins, and end where the scores do."""
     if grammar == HIERARCHY:
         return list(nodes), list(scores)
-    remaining, everything = iter(scores), (0, 0, BINS - 1, BINS - 1)
+    remaining = iter(scores)
+    everything = (0, 0, BINS - 1, BINS - 1)
     chain = [(Node(0, WHOLE, everything), 1.0)] if grammar == POINTS else []
     tree: dict[Node, Any] = {}  # node -> (score, children); equal nodes of one parent are one
     for node in nodes:

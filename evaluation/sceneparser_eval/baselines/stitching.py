@@ -53,7 +53,8 @@ class StitchingParser(Parser):
     """A grounder must be told what to look for, so the names come from training annotations."""
 
     def __init__(self, name: str, grounder: PointingGrounder, census: Census) -> None:
-        self.name, self._grounder = f"stitching {name}", grounder
+        self.name = f"stitching {name}"
+        self._grounder = grounder
         self._objects = [name for name, _ in census.objects.most_common(MOST_OBJECTS) if name]
         self._parts: dict[str, Counter[str]] = defaultdict(Counter)
         self._actions: dict[str, Counter[str]] = defaultdict(Counter)

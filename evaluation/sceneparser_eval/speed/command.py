@@ -50,7 +50,8 @@ def standin_folder(
 ) -> Iterator[tuple[Path, str]]:
     """The checkpoint to time, as --model and --widen say, and what to call it."""
     folder = model_folder(arguments.model) if arguments.model else standin_path()
-    name, by_default = arguments.model or "stand-in", device.type == "cuda" and not arguments.model
+    name = arguments.model or "stand-in"
+    by_default = device.type == "cuda" and not arguments.model
     if not (by_default if arguments.widen is None else arguments.widen):
         yield folder, name
         return
@@ -148,7 +149,8 @@ def _time_decoder(
 
 def _time_engines(peers: list[str], plan: Plan) -> tuple[dict[str, Timings], dict[str, str]]:
     log.info("timing %s", OURS)
-    timings, skipped = {OURS: _apart(time_engine, OURS, plan, time.time())}, {}
+    timings = {OURS: _apart(time_engine, OURS, plan, time.time())}
+    skipped = {}
     for engine in peers:
         if plan.settings.quantize != "none":
             skipped[engine] = f"its weights would have more bits than {plan.settings.quantize}"

@@ -35,7 +35,8 @@ class Peer(Parser):
         """Each question's answer tokens, all asked in one batch."""
 
     def _parse(self, requests: Sequence[Request], cancel: Event | None) -> list[Scene]:
-        [request], answers = requests, []
+        [request] = requests
+        answers = []
         questions = [prompts.question(target) for target in request.questions]
         written = self.generate(Image.fromarray(request.rgb), questions)
         for text in map(self.vocabulary.decode, written):
@@ -91,7 +92,8 @@ class Transformers(Peer):
         return {name: tensor.to(self.model.device) for name, tensor in inputs.items()}
 
     def generate(self, image: Image.Image, questions: list[str]) -> list[list[int]]:
-        inputs, end = self.inputs(image, questions), self.vocabulary.end
+        inputs = self.inputs(image, questions)
+        end = self.vocabulary.end
         output = self.model.generate(
             **inputs,
             **self._options,

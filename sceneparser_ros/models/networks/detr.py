@@ -11,8 +11,13 @@ from sceneparser_ros.models.kernels import Convolution
 from sceneparser_ros.models.networks.layers import Block, Checkpoint
 
 DETR = ("facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b")
-_STAGES, _LAYERS, _HEADS, _WIDTH, _EPS = (3, 4, 6, 3), 6, 8, 256, 1e-5
-_RESNET, _PROJECTIONS = "model.backbone.conv_encoder.model", "q_proj k_proj v_proj out_proj"
+_STAGES = (3, 4, 6, 3)
+_LAYERS = 6
+_HEADS = 8
+_WIDTH = 256
+_EPS = 1e-5
+_RESNET = "model.backbone.conv_encoder.model"
+_PROJECTIONS = "q_proj k_proj v_proj out_proj"
 
 
 def _convolution(checkpoint: Checkpoint, name: str, norm: str, stride: int = 1) -> Convolution:
@@ -95,7 +100,8 @@ class Detr:
     def __call__(self, pixels: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
         """For one image: logits [queries, names + 1], centres and sizes [queries, 4], and the
         backbone's maps [1, channels, rows, columns] at strides 8, 16 and 32."""
-        x, maps = F.max_pool2d(self._stem(pixels), 3, 2, 1), []
+        x = F.max_pool2d(self._stem(pixels), 3, 2, 1)
+        maps = []
         for stage in self._stages:
             for bottleneck in stage:
                 x = bottleneck(x)
@@ -105,7 +111,8 @@ class Detr:
         for block in self._encoder:
             keys = memory + positions
             memory = block.post_norm(memory, keys, keys, memory)
-        x, keys = torch.zeros_like(self._queries), memory + positions
+        x = torch.zeros_like(self._queries)
+        keys = memory + positions
         for self_attention, norm, block in self._decoder:
             queries = x + self._queries
             x = norm(self_attention(queries, queries, x, x))

@@ -8,7 +8,10 @@ from sceneparser_ros.models.networks.layers import Block, Checkpoint, patches
 
 DINO = ("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 PATCH = 14
-_LAYERS, _HEADS, _GRID, _EPS = 12, 6, 37, 1e-6
+_LAYERS = 12
+_HEADS = 6
+_GRID = 37
+_EPS = 1e-6
 _PROJECTIONS = "attention.query attention.key attention.value output.dense"
 
 

@@ -46,11 +46,13 @@ class Checkpoint:
         weight = self[f"{name}.weight"].flatten(1)
         bias = self[f"{name}.bias"]
         if scale is not None:
-            weight, bias = weight * scale[:, None], bias * scale
+            weight = weight * scale[:, None]
+            bias = bias * scale
         return Dense(self.own(weight), self.own(bias), then)
 
     def norm(self, name: str, eps: float) -> Norm:
-        weight, bias = self.own(self[f"{name}.weight"]), self.own(self[f"{name}.bias"])
+        weight = self.own(self[f"{name}.weight"])
+        bias = self.own(self[f"{name}.bias"])
         return partial(F.layer_norm, normalized_shape=bias.shape, weight=weight, bias=bias, eps=eps)
 
     def attention(

@@ -10,7 +10,9 @@ from torch import Tensor
 from sceneparser_ros.models.networks.layers import Block, Checkpoint
 
 MINILM = ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
-_LAYERS, _HEADS, _EPS = 6, 12, 1e-12
+_LAYERS = 6
+_HEADS = 12
+_EPS = 1e-12
 _PROJECTIONS = "self.query self.key self.value output.dense"
 
 
@@ -21,10 +23,8 @@ class MiniLm:
             checkpoint.own(checkpoint[f"embeddings.{x}_embeddings.weight"])
             for x in ("word", "position", "token_type")
         )
-        self._positions, self._norm = (
-            positions + token_types[0],
-            checkpoint.norm("embeddings.LayerNorm", _EPS),
-        )
+        self._positions = positions + token_types[0]
+        self._norm = checkpoint.norm("embeddings.LayerNorm", _EPS)
         self._blocks = [
             Block(
                 checkpoint.attention(f"{name}.attention", _PROJECTIONS, _HEADS),

@@ -11,8 +11,13 @@ from sceneparser_ros.models.networks.layers import Attention, Block, Checkpoint,
 
 SIGLIP = ("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed")
 SIDE = 224
-_LAYERS, _HEADS, _HEAD, _PATCH, _EPS = 12, 12, 64, 16, 1e-6
-_TOKENS, _END = 64, 1
+_LAYERS = 12
+_HEADS = 12
+_HEAD = 64
+_PATCH = 16
+_EPS = 1e-6
+_TOKENS = 64
+_END = 1
 
 
 def _mlp(checkpoint: Checkpoint, name: str) -> tuple[Dense, Dense]:
@@ -44,7 +49,8 @@ class _Tower:
 
 class VisionTower:
     def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
-        checkpoint, head = Checkpoint(SIGLIP, device, dtype), "vision_model.head"
+        checkpoint = Checkpoint(SIGLIP, device, dtype)
+        head = "vision_model.head"
         self._embed = checkpoint.dense("vision_model.embeddings.patch_embedding")
         self._tower = _Tower(checkpoint, "vision_model", "post_layernorm")
         self._probe = checkpoint.own(checkpoint[f"{head}.probe"])

@@ -23,16 +23,21 @@ from sceneparser_ros.parsers.builtin.taught_model import TaughtModel
 from sceneparser_ros.parsers.builtin.view import View
 
 # DETR. A crowd is so many unsure boxes of one name, or fewer that are likely and not tiny.
-_UNSURE_SCORE, _UNSURE = 0.5, 26
-_LIKELY_SCORE, _LIKELY = 0.7, 12
+_UNSURE_SCORE = 0.5
+_UNSURE = 26
+_LIKELY_SCORE = 0.7
+_LIKELY = 12
 _TINY = 0.003  # of the image; DETR is unsure of such things even when they are few
 _FAINT = 0.1
-_BUSY_SCORE, _BUSY_QUERIES = 0.3, 60  # of its 100: with so many taken, things of any kind are lost
+_BUSY_SCORE = 0.3
+_BUSY_QUERIES = 60  # of its 100: with so many taken, things of any kind are lost
 _FEW_SURE = 3
 _FAINT_A_SURE = 12  # so many faint boxes for each of those few call for a closer look
 # A box net.
-_NET_UNSURE_SCORE, _NET_UNSURE = 0.2, 20
-_NET_FAINT_SCORE, _NET_FAINT = 0.08, 20
+_NET_UNSURE_SCORE = 0.2
+_NET_UNSURE = 20
+_NET_FAINT_SCORE = 0.08
+_NET_FAINT = 20
 _NET_FAINT_A_SURE = 7
 # Objects that were taught by example.
 _FOUND_AMONG_SPOTS = 4  # with these found, spots that were not looked at are likely to be more
@@ -42,7 +47,10 @@ _ZOOM = 3
 _LEAST_WINDOW = 32  # pixels
 _ZOOM_RESOLUTION = 0.5  # DETR then takes a fourth of its time
 _ZOOM_SCORE = 0.7
-_ZOOM_DETR, _ZOOM_NET, _ZOOM_OTHERS = 7, 4, 3  # unlisted things in the window that make a crowd
+# So many unlisted things in the window make a crowd.
+_ZOOM_DETR = 7
+_ZOOM_NET = 4
+_ZOOM_OTHERS = 3
 
 
 @torch.no_grad()

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 FEATURES = 384
-LIKE, UNLIKE = 48, 144  # prototypes of features that are, and are not, the thing
+LIKE = 48  # prototypes of features that are the thing
+UNLIKE = 144  # and of those that are not
 _SHARPNESS = 20  # turns a difference of cosines into log-odds
 
 

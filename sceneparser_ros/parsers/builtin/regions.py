@@ -27,7 +27,8 @@ def find_parts(
     fine = np.atleast_3d(cv2.resize(maps, None, fx=_ZOOM, fy=_ZOOM))
     xs = np.linspace(region[0], region[2], fine.shape[1] + 1)
     ys = np.linspace(region[1], region[3], fine.shape[0] + 1)
-    middle_x, middle_y = (xs[1:] + xs[:-1]) / 2, (ys[1:] + ys[:-1]) / 2
+    middle_x = (xs[1:] + xs[:-1]) / 2
+    middle_y = (ys[1:] + ys[:-1]) / 2
     fine[:, (middle_x < box[0]) | (middle_x > box[2])] = 0
     fine[(middle_y < box[1]) | (middle_y > box[3])] = 0
     owner = fine.argmax(axis=2)

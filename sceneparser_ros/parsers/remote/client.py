@@ -104,7 +104,8 @@ class Client:
                 f"the URL may hold no password or query; put the key in {KEY_VARIABLE}"
             )
         path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
-        self._base, self._timeout = f"{parts.scheme}://{parts.netloc}{path}", timeout
+        self._base = f"{parts.scheme}://{parts.netloc}{path}"
+        self._timeout = timeout
         # A key meant for OpenAI is never sent to another server.
         is_openai = (parts.scheme, parts.hostname) == ("https", _OPENAI)
         fallback = os.environ.get("OPENAI_API_KEY", "") if is_openai else ""
@@ -114,7 +115,8 @@ class Client:
         self._session = requests.Session()
         self._session.auth = self._sign  # or requests puts a password from ~/.netrc in its place
         self._session.mount(self._base, HTTPAdapter(pool_maxsize=64))
-        self._limit, self._greedy = "max_tokens", {"temperature": 0}
+        self._limit = "max_tokens"
+        self._greedy = {"temperature": 0}
         self.model = unquote(parts.fragment) or self._only_model()
         self.name = f"{self._base}#{self.model}"
 
@@ -139,8 +141,10 @@ class Client:
             completion = _Completion.model_validate_json(data := self._content(response))
         except ValidationError:
             raise self._error("the reply is not a chat completion", data) from None
-        choice, usage = completion.choices[0], completion.usage or _Usage()
-        text, cut_off = _without_thinking(choice.message.content), choice.finish_reason == "length"
+        choice = completion.choices[0]
+        usage = completion.usage or _Usage()
+        text = _without_thinking(choice.message.content)
+        cut_off = choice.finish_reason == "length"
         if choice.finish_reason in ("abort", "error"):  # vLLM's, with whatever it had written
             raise self._error(f"the server gave up on the reply ({choice.finish_reason})")
         if not text:
@@ -151,7 +155,8 @@ class Client:
 
     def _mended(self, request: dict[str, Any], response: _Response) -> dict[str, Any] | None:
         """The request without a parameter that the server has refused, if it has."""
-        said, rest = response.data.lower() if response.status == 400 else b"", dict(request)
+        said = response.data.lower() if response.status == 400 else b""
+        rest = dict(request)
         limit = next(
             (key for key in request if key in ("max_tokens", "max_completion_tokens")), None
         )

@@ -55,7 +55,8 @@ def _schema(depth: int = 0, **fields: Any) -> dict[str, Any]:
 class RemoteParser(Parser):
     def __init__(self, url: str, settings: ModelConfig) -> None:
         self._client = Client(url, settings.timeout)
-        self.name, self.batch_size = self._client.name, settings.batch_size or REQUESTS_AT_ONCE
+        self.name = self._client.name
+        self.batch_size = settings.batch_size or REQUESTS_AT_ONCE
         self._max_tokens = settings.max_tokens
         chosen = settings.coordinates
         self._coordinates = convention_of(self._client.model) if chosen == "auto" else chosen

@@ -54,10 +54,13 @@ class Automaton:
         self._bytes[state, last] = end
 
     def _build(self) -> None:
-        grammar, labels, ends = self.grammar, {}, {ROOT: START}
+        grammar = self.grammar
+        labels = {}
+        ends = {ROOT: START}
         for depth, level in enumerate(grammar.levels):
             empty, label, escape, place, end = (self._new_state() for _ in range(5))
-            labels[depth], ends[depth] = empty, end
+            labels[depth] = empty
+            ends[depth] = end
             self.in_label |= {empty, label, escape}
             for state in (empty, label):
                 self._bytes[state, _LABEL_BYTES] = label
@@ -75,9 +78,10 @@ class Automaton:
         for before, state in ends.items():
             for depth in grammar.successors(before):
                 text = grammar.between(before, depth)
-                self._add(
-                    state, *((text, CLOSED) if depth == ROOT else (text + '"', labels[depth]))
-                )
+                if depth == ROOT:
+                    self._add(state, text, CLOSED)
+                else:
+                    self._add(state, text + '"', labels[depth])
 
     def _over_tokens(self, vocabulary: Vocabulary) -> NDArray[np.uint8]:
         lengths = np.array([len(spelling) for spelling in vocabulary.spellings])
@@ -88,13 +92,15 @@ class Automaton:
         table = np.zeros((self._count, vocabulary.size), np.uint8)
         for state, row in enumerate(table):
             # Walk all tokens at once, a byte at a time, dropping those that die or end.
-            tokens, offset = spelled[self._bytes[state, first] != DEAD], 0
+            tokens = spelled[self._bytes[state, first] != DEAD]
+            offset = 0
             states = np.full(len(tokens), state, np.uint8)
             while len(tokens):
                 row[tokens] = states = self._bytes[states, text[starts[tokens] + offset]]
                 offset += 1
                 going = (states != DEAD) & (lengths[tokens] > offset)
-                tokens, states = tokens[going], states[going]
+                tokens = tokens[going]
+                states = states[going]
         for state in self.coordinate:
             table[state, vocabulary.coordinates] = state + 1
         table[CLOSED, vocabulary.end] = DONE
@@ -103,7 +109,8 @@ class Automaton:
     def _ways_on(self, start: int) -> dict[int, bytes]:
         """For each depth that the next place may have, the shortest text that leads there."""
         ways: dict[int, bytes] = {}
-        queue, seen = deque([(start, b"")]), {start, DEAD}
+        queue = deque([(start, b"")])
+        seen = {start, DEAD}
         while queue:
             state, text = queue.popleft()
             if state in self.coordinate or state in (DEAD, CLOSED, DONE):

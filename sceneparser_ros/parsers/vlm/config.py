@@ -121,7 +121,8 @@ def read_config(folder: Path) -> Config:
 def _image_values(folder: Path) -> dict[str, Any]:
     values = read_json(folder / "preprocessor_config.json", required=False)
     values |= read_json(folder / "processor_config.json", required=False).get("image_processor", {})
-    size, paper = values.get("size") or {}, ImageConfig()
+    size = values.get("size") or {}
+    paper = ImageConfig()
     least = values.get("min_pixels") or size.get("shortest_edge") or paper.min_pixels
     most = values.get("max_pixels") or size.get("longest_edge") or paper.max_pixels
     # The paper's inference sets its limits whatever the checkpoint's files allow.

@@ -39,7 +39,8 @@ class Job:
 
 class Decoder:
     def __init__(self, engine: Engine, max_tokens: int) -> None:
-        self._engine, self._max_tokens = engine, max_tokens
+        self._engine = engine
+        self._max_tokens = max_tokens
         self.widths = Widths(engine.config.text, engine.device.type)
         encode = engine.vocabulary.encode
         self._before_image = encode(prompts.BEFORE_IMAGE, special=True)
@@ -57,7 +58,8 @@ class Decoder:
 
         Two halves of a batch take turns, so the host drafts for one while a GPU runs the other.
         """
-        slots, halves = Slots(), 2 if self._engine.graphs.enabled else 1
+        slots = Slots()
+        halves = 2 if self._engine.graphs.enabled else 1
         turns = deque(self._passes(jobs[half::halves], slots) for half in range(halves))
         while turns:
             raise_if_cancelled(cancel)
@@ -80,10 +82,11 @@ class Decoder:
             for lane, (run, draft, where) in zip(lanes, checks, strict=True):
                 self._accept(plan, lane, run, draft, choices[where])
             lanes = [lane for lane in lanes if lane.transcript.status is None]
-            plan, images = Pass(slots), []
+            plan = Pass(slots)
+            images = []
 
     def _add_image(self, plan: Pass, job: Job) -> tuple[int, Tensor]:
-        features = self._engine.see(job.rgb, job.size)
+        features = self._engine.encode_image(job.rgb, job.size)
         columns, rows = (side // self._engine.config.vision.cell for side in job.size)
         system = Prefix().then(plan.add(Prefix(), self._before_image).slots)
         offsets = np.indices((1, rows, columns)).reshape(3, -1).T
@@ -95,7 +98,8 @@ class Decoder:
 
     def _add_draft(self, plan: Pass, lane: Lane, room: int) -> tuple[Run, list[int], slice]:
         draft = lane.drafter.propose(lane.transcript, room)
-        states, table = [lane.transcript.state], self._engine.automaton.next
+        states = [lane.transcript.state]
+        table = self._engine.automaton.next
         for token in draft:
             state = table[states[-1]][token]
             if state in (DEAD, CLOSED):
@@ -116,7 +120,8 @@ class Decoder:
             accepted += 1
         read = len(lane.unread) + accepted
         plan.slots.release(run.slots[read:])
-        lane.prefix, lane.unread = lane.prefix.then(run.slots[:read]), lane.transcript.tokens[-1:]
+        lane.prefix = lane.prefix.then(run.slots[:read])
+        lane.unread = lane.transcript.tokens[-1:]
         lane.passes += 1
         self.widths.record(accepted + 1)
         if lane.transcript.status is None:

@@ -37,7 +37,8 @@ class OutlineDrafter:
     def __init__(
         self, speller: Speller, memory: Memory, target: str | None, earlier: Sequence[Node] = ()
     ) -> None:
-        self._speller, self._grammar = speller, speller.automaton.grammar
+        self._speller = speller
+        self._grammar = speller.automaton.grammar
         self._outline = Outline(self._grammar, memory, target, earlier)
         self._final = 0  # guesses that the transcript has settled
         self._spans: list[_Span] = []
@@ -45,12 +46,15 @@ class OutlineDrafter:
     def propose(self, transcript: Transcript, room: int) -> list[int]:
         self._outline.probe()
         self._catch_up(transcript)
-        speller, guesses = self._speller, self._outline.guesses
+        speller = self._speller
+        guesses = self._outline.guesses
         tokens: list[int] = []
         self._spans = []
-        final_lead, final_bins = list(transcript.lead), len(transcript.bins)
+        final_lead = list(transcript.lead)
+        final_bins = len(transcript.bins)
         for index in range(self._final, len(guesses)):
-            guess, before = guesses[index], self._depth_before(index)
+            guess = guesses[index]
+            before = self._depth_before(index)
             text = speller.text(before, guess.key)
             lead = speller.tokens(text)
             if lead[: len(final_lead)] == final_lead:
@@ -59,25 +63,27 @@ class OutlineDrafter:
                 lead = speller.tokens(text[len(speller.vocabulary.spell(final_lead)) :])
             self._spans.append(_Span(guess, before, len(tokens), lead, final_lead, final_bins))
             tokens += lead + [speller.vocabulary.coordinates[n] for n in guess.bins[final_bins:]]
-            final_lead, final_bins = [], 0
+            final_lead = []
+            final_bins = 0
             if len(tokens) >= room:
                 break
         return tokens[:room]
 
     def revise(self, choices: Sequence[Choice]) -> None:
-        vocabulary, guesses = self._speller.vocabulary, self._outline.guesses
-        said = [choice.token for choice in choices]
+        vocabulary = self._speller.vocabulary
+        guesses = self._outline.guesses
+        predicted = [choice.token for choice in choices]
         turns = []
         for guess, before, start, lead, final_lead, final_bins in self._spans:
-            pairs = enumerate(zip(said[start:], lead, strict=False))
+            pairs = enumerate(zip(predicted[start:], lead, strict=False))
             wrong = next((i for i, (chosen, drafted) in pairs if chosen != drafted), None)
             if wrong is not None:
-                text = vocabulary.spell(final_lead + said[start : start + wrong + 1])
+                text = vocabulary.spell(final_lead + predicted[start : start + wrong + 1])
                 turns.append((guess, before, text))
-            elif start + len(lead) <= len(said):
+            elif start + len(lead) <= len(predicted):
                 guess.supported = True
             open_bins = range(final_bins, len(guess.bins))
-            for i, token in zip(open_bins, said[start + len(lead) :], strict=False):
+            for i, token in zip(open_bins, predicted[start + len(lead) :], strict=False):
                 guess.bins[i] = vocabulary.bin_of.get(token, guess.bins[i])
         for guess, before, text in turns:
             if guess in guesses:  # an earlier turn may have replaced it
@@ -92,14 +98,16 @@ class OutlineDrafter:
                 self._outline.put(index, (depth, label), supported=True)
             guesses[index].bins = list(bins or ())
         self._final = index = len(transcript.nodes)
-        before, text = self._depth_before(index), self._speller.vocabulary.spell(transcript.lead)
+        before = self._depth_before(index)
+        text = self._speller.vocabulary.spell(transcript.lead)
         if not self._speller.text(before, guesses[index].key).startswith(text):
             self._turn(index, before, text)
         guesses[index].bins[: len(transcript.bins)] = transcript.bins
 
     def _turn(self, index: int, before: int, text: bytes) -> None:
         """Put the likeliest node whose lead begins with `text` at `index`."""
-        speller, allowed = self._speller, self._grammar.successors(before)
+        speller = self._speller
+        allowed = self._grammar.successors(before)
         fitting = (
             key
             for key in self._outline.candidates(index)

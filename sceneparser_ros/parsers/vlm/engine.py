@@ -44,7 +44,8 @@ class Engine:
         layers: Layers | None = None,
     ) -> None:
         """`layers` takes the place of the folder's weights."""
-        self.device, self.dtype = device, dtype
+        self.device = device
+        self.dtype = dtype
         self.config = config = read_config(folder)
         self.vocabulary = Vocabulary(folder, config)
         self.automaton = Automaton(FORMATS[config.answer_format], self.vocabulary)
@@ -68,13 +69,11 @@ class Engine:
         self._cache = self._language.new_cache(slots)
         self._slot_tokens = torch.zeros(slots, dtype=torch.int64, device=self.device)
 
-    def see(self, rgb: Rgb, size: Size) -> Tensor:
+    def encode_image(self, rgb: Rgb, size: Size) -> Tensor:
         """Features [cells, width] of the image at `size`, which is whole cells each way."""
         if self.device.type == "cuda":
-            source = pinned(torch.from_numpy(np.array(rgb, order="C")), self.device).to(
-                self.device, non_blocking=True
-            )
-            pixels = resize_tensor(source, size)
+            source = pinned(torch.from_numpy(np.array(rgb, order="C")), self.device)
+            pixels = resize_tensor(source.to(self.device, non_blocking=True), size)
         else:
             pixels = torch.from_numpy(resize(rgb, size))
         tower = partial(self._vision, [self._vision.layout(size[1], size[0])])
@@ -85,9 +84,12 @@ class Engine:
 
         `images` holds features and the row at which they start.
         """
-        width, extent, asked = len(plan.tokens), plan.slots.extent, len(plan.questions)
+        width = len(plan.tokens)
+        extent = plan.slots.extent
+        asked = len(plan.questions)
         if self.graphs.enabled:
-            width, extent = bucket(width, 64, steps=4), bucket(extent, 1024, steps=1)
+            width = bucket(width, 64, steps=4)
+            extent = bucket(extent, 1024, steps=1)
             asked = bucket(asked, 128) if images else width
         else:  # oneDNN compiles and keeps a kernel for each width
             width, asked = (bucket(size, 2, steps=8) for size in (width, asked))
@@ -114,14 +116,18 @@ class Engine:
         return list(map(Choice._make, zip(*columns, strict=True)))
 
     def _grow(self, slots: int) -> None:
-        cache, tokens = self._cache, self._slot_tokens
+        cache = self._cache
+        tokens = self._slot_tokens
         self.reset(slots)
-        self._cache[:, :, : len(tokens)], self._slot_tokens[: len(tokens)] = cache, tokens
+        self._cache[:, :, : len(tokens)] = cache
+        self._slot_tokens[: len(tokens)] = tokens
 
     def _forward(
         self, rows: Tensor, sees: Tensor, questions: Tensor, features: Tensor | None = None
     ) -> Tensor:
-        tokens, slots, positions = rows[:, 0], rows[:, 1], rows[:, 2:]
+        tokens = rows[:, 0]
+        slots = rows[:, 1]
+        positions = rows[:, 2:]
         x = self._language.embeddings[tokens]
         if features is not None:
             x = torch.where(tokens[:, None] == self.vocabulary.image, features, x)

@@ -29,7 +29,8 @@ def _rotate(
     # One index over the first halves of all heads, since a head need not be a power of two wide.
     pairs = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
     half: tl.constexpr = HEAD // 2
-    inside, channel = pairs < HEADS * half, pairs % half
+    inside = pairs < HEADS * half
+    channel = pairs % half
     place = pairs // half * HEAD + channel
     first = tl.load(x + token * stride + place, inside).to(tl.float32)
     second = tl.load(x + token * stride + place + half, inside).to(tl.float32)
@@ -42,7 +43,8 @@ def _rotate(
 
 def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     tokens, heads, head = x.shape
-    out, grid = x.new_empty(x.shape), (tokens, triton.cdiv(heads * head // 2, _COLUMNS))
+    out = x.new_empty(x.shape)
+    grid = (tokens, triton.cdiv(heads * head // 2, _COLUMNS))
     _rotate[grid](x, cos, sin, out, x.stride(0), heads, head, _COLUMNS)
     return out
 
@@ -56,7 +58,8 @@ def _swiglu(
     width: tl.tensor,
     BLOCK: tl.constexpr,
 ) -> None:
-    row, columns = tl.program_id(0).to(tl.int64), tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
+    row = tl.program_id(0).to(tl.int64)
+    columns = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
     inside = columns < width
     g = tl.load(gate + row * stride + columns, inside).to(tl.float32)
     u = tl.load(up + row * stride + columns, inside).to(tl.float32)
@@ -83,8 +86,11 @@ def _store(
     HEAD: tl.constexpr,
     WIDE: tl.constexpr,
 ) -> None:
-    token, head, channels = tl.program_id(0), tl.program_id(1), tl.arange(0, WIDE)
-    inside, source = channels < HEAD, head * HEAD + channels
+    token = tl.program_id(0)
+    head = tl.program_id(1)
+    channels = tl.arange(0, WIDE)
+    inside = channels < HEAD
+    source = head * HEAD + channels
     place = cache + head * cache_stride + tl.load(slots + token) * HEAD + channels
     tl.store(place, tl.load(k + token * k_stride + source, inside), inside)
     tl.store(place + SHARED * cache_stride, tl.load(v + token * v_stride + source, inside), inside)
@@ -110,13 +116,17 @@ def _attend(
     KEYS: tl.constexpr,
 ) -> None:
     """Flash attention, whose rows are a few tokens' query heads that share one key head."""
-    block, shared, rows = tl.program_id(0), tl.program_id(1), tl.arange(0, ROWS)[:, None]
-    token, channels = block * TOKENS + rows % TOKENS, tl.arange(0, WIDE)[None, :]
+    block = tl.program_id(0)
+    shared = tl.program_id(1)
+    rows = tl.arange(0, ROWS)[:, None]
+    token = block * TOKENS + rows % TOKENS
+    channels = tl.arange(0, WIDE)[None, :]
     inside = (rows // TOKENS < GROUP) & (channels < HEAD)
     place = (shared * GROUP + rows // TOKENS) * HEAD + channels
     queries = tl.load(q + token * q_stride + place, inside, 0)
     top = tl.full([ROWS], -1e30, tl.float32)  # finite, since a row may see nothing in a tile
-    total, mixed = tl.zeros([ROWS], tl.float32), tl.zeros([ROWS, WIDE], tl.float32)
+    total = tl.zeros([ROWS], tl.float32)
+    mixed = tl.zeros([ROWS, WIDE], tl.float32)
     for index in range(tl.load(counts + block)):
         slot = tl.load(tiles + block * (extent // KEYS) + index) * KEYS + tl.arange(0, KEYS)
         tile = cache + shared * cache_stride + slot[:, None] * HEAD + channels
@@ -124,10 +134,12 @@ def _attend(
         seen = tl.load(sees + token * extent + slot[None, :]) != 0
         scores = tl.where(seen, scores * (1.44269504 / HEAD**0.5), -float("inf"))
         higher = tl.maximum(top, tl.max(scores, 1))
-        weights, fade = tl.exp2(scores - higher[:, None]), tl.exp2(top - higher)
+        weights = tl.exp2(scores - higher[:, None])
+        fade = tl.exp2(top - higher)
         values = tl.load(tile + SHARED * cache_stride, channels < HEAD, 0)
         mixed = tl.dot(weights.to(values.dtype), values, mixed * fade[:, None])
-        top, total = higher, total * fade + tl.sum(weights, 1)
+        top = higher
+        total = total * fade + tl.sum(weights, 1)
     tl.store(out + token * SHARED * GROUP * HEAD + place, mixed / total[:, None], inside)
 
 
@@ -138,16 +150,20 @@ def cached_attention(slots: Tensor, sees: Tensor, group: int, dtype: torch.dtype
     keys = 128 if torch.cuda.get_device_capability(sees.device)[0] == 9 else 64
     # Each block of tokens visits only the tiles that it sees, and so never another image's.
     needed = sees.view(tokens // _TOKENS, _TOKENS, extent // keys, keys).any(3).any(1)
-    tiles, counts = (~needed).byte().argsort(stable=True).int(), needed.sum(1, dtype=torch.int32)
-    slots, seen = slots.contiguous(), sees.view(torch.uint8)
+    tiles = (~needed).byte().argsort(stable=True).int()
+    counts = needed.sum(1, dtype=torch.int32)
+    slots = slots.contiguous()
+    seen = sees.view(torch.uint8)
     rows = max(_TOKENS * triton.next_power_of_2(group), 16)
 
     def attend(cache: Tensor, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         _, shared, head = k.shape
-        wide, out = triton.next_power_of_2(head), q.new_empty(tokens, q[0].numel())
+        wide = triton.next_power_of_2(head)
+        out = q.new_empty(tokens, q[0].numel())
         strides = k.stride(0), v.stride(0), cache.stride(0)
         _store[tokens, shared](k, v, cache, slots, *strides, shared, head, wide, num_warps=1)
-        arrays, sizes = (q, cache, seen, tiles, counts, out), (q.stride(0), cache.stride(0), extent)
+        arrays = (q, cache, seen, tiles, counts, out)
+        sizes = (q.stride(0), cache.stride(0), extent)
         shape = shared, group, head, wide, _TOKENS, rows, keys
         _attend[len(counts), shared](*arrays, *sizes, *shape, num_stages=2)
         return out

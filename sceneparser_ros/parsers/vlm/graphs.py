@@ -27,7 +27,9 @@ class Graphs:
     def __init__(
         self, device: torch.device, record: Callable[[Replay], Replay] | None, most: int = 96
     ) -> None:
-        self._device, self._record, self._most = device, record, most
+        self._device = device
+        self._record = record
+        self._most = most
         self._recordings: OrderedDict[Hashable, _Recording] = OrderedDict()
 
     @property

@@ -37,7 +37,8 @@ def joined(pieces: list[Tensor]) -> Tensor:
 
 def rotation(angles: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """Factors for `rotate`, each [tokens, 1, head], from angles [tokens, head / 2]."""
-    cos, sin = angles.cos()[:, None], angles.sin()[:, None]
+    cos = angles.cos()[:, None]
+    sin = angles.sin()[:, None]
     return torch.cat([cos, cos], -1).to(dtype), torch.cat([-sin, sin], -1).to(dtype)
 
 

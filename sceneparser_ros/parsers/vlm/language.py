@@ -17,8 +17,10 @@ from sceneparser_ros.parsers.vlm.layers import Layers
 
 class _Layer:
     def __init__(self, load: Layers, name: str, config: TextConfig) -> None:
-        width, eps = config.hidden_size, config.rms_norm_eps
-        self._heads, self._shared = config.num_attention_heads, config.num_key_value_heads
+        width = config.hidden_size
+        eps = config.rms_norm_eps
+        self._heads = config.num_attention_heads
+        self._shared = config.num_key_value_heads
         narrow = width // self._heads * self._shared
         sizes = {"q": width, "k": narrow, "v": narrow}
         projections = {f"{name}.self_attn.{x}_proj": size for x, size in sizes.items()}
@@ -30,7 +32,8 @@ class _Layer:
         self._mlp = load.mlp(f"{name}.mlp", width, config.intermediate_size, bias=False)
 
     def __call__(self, x: Tensor, turn: tuple[Tensor, Tensor], attend: Attend) -> Tensor:
-        heads, shared = self._heads, self._shared
+        heads = self._heads
+        shared = self._shared
         qkv = self._qkv(self._norm1(x)).unflatten(1, (heads + 2 * shared, -1))
         qk, v = qkv.split([heads + shared, shared], dim=1)
         q, k = self._rotate(qk, *turn).split([heads, shared], dim=1)
@@ -41,7 +44,8 @@ class _Layer:
 class LanguageModel:
     def __init__(self, load: Layers, config: TextConfig) -> None:
         self._config = config
-        self.device, self.dtype = load.device, load.dtype
+        self.device = load.device
+        self.dtype = load.dtype
         table = (config.vocab_size, config.hidden_size)
         self.embeddings = load.tensor("model.embed_tokens.weight", *table)
         self._head = load.matrix(self.embeddings, shared=True)

@@ -57,9 +57,11 @@ class LayerLoader(Layers):
     """Builds layers of one number format from a checkpoint's tensors."""
 
     def __init__(self, weights: Weights, dtype: torch.dtype, quantize: str = "none") -> None:
-        self.device, self.dtype = weights.device, dtype
+        self.device = weights.device
+        self.dtype = dtype
         self.kernels = fastest_kernels(self.device, dtype)
-        self._weights, self._quantize = weights, quantize
+        self._weights = weights
+        self._quantize = quantize
 
     def __contains__(self, name: str) -> bool:
         return name in self._weights
@@ -81,7 +83,8 @@ class LayerLoader(Layers):
                 pieces = [F.pad(p, (0, pad[1], 0, pad[0]) if rest else (0, pad[0])) for p in pieces]
             return torch.cat(pieces)
 
-        weight, offset = joined("weight", inputs), joined("bias") if bias else None
+        weight = joined("weight", inputs)
+        offset = joined("bias") if bias else None
         if self._quantize == "none":
             return Dense(weight, offset)
         return _quantized(weight, offset, self._quantize)

@@ -30,7 +30,8 @@ class Outline:
     def __init__(
         self, grammar: Grammar, memory: Memory, target: str | None, earlier: Sequence[Node]
     ) -> None:
-        self._grammar, self._memory = grammar, memory
+        self._grammar = grammar
+        self._memory = memory
         self._target: list[Key] = [(0, target)] if target else []
         self.guesses = [Guess((n.depth, n.label), list(n.bins or ()), True) for n in earlier]
         self.guesses.append(Guess(END, [], bool(earlier)))
@@ -64,7 +65,8 @@ class Outline:
         old = guesses[index:end]
         if key[0] == 0 and self._is_stand_in(following := guesses[end], key[1]):
             old = guesses[end : self._object_end(end + 1)]
-            end, following.key = end + len(old), key
+            end = end + len(old)
+            following.key = key
         del guesses[index:end]
         # Coordinates that a pass has refined are better than any that memory can offer.
         for offset, new in enumerate(self._finish(self._path(index) if key[0] else [], key)):

@@ -39,7 +39,8 @@ class VlmParser(Parser):
         settings: ModelConfig,
         layers: Layers | None = None,
     ) -> None:
-        self.name, self.folder = name, folder
+        self.name = name
+        self.folder = folder
         self.batch_size = settings.batch_size or (GPU_BATCH if device.type == "cuda" else 1)
         self._on_device = torch.cuda.device(device) if device.type == "cuda" else nullcontext()
         dtype = pick_dtype(settings.dtype, device)
@@ -58,7 +59,8 @@ class VlmParser(Parser):
 
     def forget(self) -> None:
         """Drop what earlier answers have taught the drafts. This changes speed only."""
-        self.memory, self._streams = Memory(), Streams()
+        self.memory = Memory()
+        self._streams = Streams()
 
     @torch.inference_mode()
     def _parse(self, requests: Sequence[Request], cancel: Event | None) -> list[Scene]:
@@ -79,7 +81,8 @@ class VlmParser(Parser):
         return [scene_from(questions, [failed_answer(reason)] * len(questions))]
 
     def _decode(self, requests: Sequence[Request], cancel: Event | None) -> list[Job]:
-        jobs, greys = [], []
+        jobs = []
+        greys = []
         for request in requests:
             size = model_size(request.size, self._limits, self.engine.config.vision.cell)
             greys.append(thumbnail(request.rgb))

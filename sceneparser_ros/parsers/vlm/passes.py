@@ -70,7 +70,8 @@ class Pass:
 
     def ask(self, run: Run, states: list[int], drafts: list[int]) -> slice:
         """Ask what follows each of the run's last tokens. Returns where the choices will be."""
-        end, first = run.start + len(run.slots), len(self.questions)
+        end = run.start + len(run.slots)
+        first = len(self.questions)
         self.questions += zip(range(end - len(states), end), states, drafts, strict=True)
         return slice(first, len(self.questions))
 
@@ -89,7 +90,8 @@ class Pass:
         for run in self._runs:
             # The row of the run from which each slot is seen.
             since = np.full(extent, width, np.int32)
-            since[run.prefix.slots], since[run.slots] = 0, np.arange(len(run.slots))
+            since[run.prefix.slots] = 0
+            since[run.slots] = np.arange(len(run.slots))
             own = np.arange(len(run.slots), dtype=np.int32)[:, None]
             np.greater_equal(own, since, out=sees[run.start : run.start + len(own)])
         questions = np.array(self.questions + self.questions[-1:] * (asked - len(self.questions)))

@@ -17,7 +17,8 @@ _BITS = 22  # of Pillow's fixed-point weights
 def _taps(before: int, after: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """Which pixels each new one mixes, and their weights: [taps, after] each."""
     scale = before / after
-    stretch, centres = max(scale, 1), (np.arange(after) + 0.5) * scale
+    stretch = max(scale, 1)
+    centres = (np.arange(after) + 0.5) * scale
     first = (centres - 2 * stretch + 0.5).astype(int).clip(0)
     end = (centres + 2 * stretch + 0.5).astype(int).clip(max=before)
     sources = first + np.arange((end - first).max())[:, None]

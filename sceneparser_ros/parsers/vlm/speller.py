@@ -11,12 +11,14 @@ from sceneparser_ros.protocol.grammar import ROOT
 
 class Speller:
     def __init__(self, automaton: Automaton, vocabulary: Vocabulary) -> None:
-        self.automaton, self.vocabulary = automaton, vocabulary
+        self.automaton = automaton
+        self.vocabulary = vocabulary
         self.text = lru_cache(maxsize=16384)(self._text)
         self.tokens = lru_cache(maxsize=16384)(self._tokens)
 
     def _text(self, before: int, key: Key) -> bytes:
-        grammar, depth = self.automaton.grammar, key[0]
+        grammar = self.automaton.grammar
+        depth = key[0]
         text = grammar.between(before, ROOT) if depth == ROOT else grammar.lead(before, *key) + '"'
         return (text if before == ROOT else '"' + text).encode()
 

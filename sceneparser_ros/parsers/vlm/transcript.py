@@ -15,7 +15,8 @@ from sceneparser_ros.protocol.grammar import Node
 MAX_OVERRULED_SHARE = 0.05
 EARLY_OVERRULES = 3
 # A loop is a node written this often under one parent, in the same place to within some bins.
-LOOP_REPEATS, LOOP_BINS = 3, 4
+LOOP_REPEATS = 3
+LOOP_BINS = 4
 MAX_LEAD_BYTES = 512  # between two places: far more than any name, so a loop inside one
 
 _LAST_LABEL = re.compile(rb'": ("(?:[^"\\]|\\.)*"), "[^"]*": "$')
@@ -38,7 +39,9 @@ def label_in(lead: bytes) -> str:
 
 class Transcript:
     def __init__(self, automaton: Automaton, vocabulary: Vocabulary, max_tokens: int) -> None:
-        self._automaton, self._vocabulary, self._max_tokens = automaton, vocabulary, max_tokens
+        self._automaton = automaton
+        self._vocabulary = vocabulary
+        self._max_tokens = max_tokens
         self.state = START
         self.tokens: list[int] = []
         self.nodes: list[Node] = []  # those with all their coordinates
@@ -52,7 +55,8 @@ class Transcript:
         self._overruled = 0
 
     def add(self, choice: Choice) -> None:
-        automaton, before = self._automaton, self.state
+        automaton = self._automaton
+        before = self.state
         if choice.wanted != choice.token and not self._tolerates(choice):
             return
         self.tokens.append(choice.token)
@@ -105,11 +109,15 @@ class Transcript:
             self._cut(len(self.nodes) - 1, "the model wrote an empty box, which begins a loop")
         elif len(repeats) >= LOOP_REPEATS:
             self._cut(repeats[-2], f"the model looped, repeating {label!r}")
-        self.lead, self.bins, self._log_score = [], [], 0.0
+        self.lead = []
+        self.bins = []
+        self._log_score = 0.0
 
     def _repeats(self) -> list[int]:
         """Where the last record and those of its siblings that it repeats begin, latest first."""
-        levels, nodes, found = self._automaton.grammar.levels, self.nodes, []
+        levels = self._automaton.grammar.levels
+        nodes = self.nodes
+        found = []
         # A record is one node, except in flat triplets, which name an object many times over.
         length = 1 if levels[-1].list_key else len(levels)
         last = nodes[-length:]
@@ -131,7 +139,8 @@ class Transcript:
                 "the model does not answer in the expected format: the grammar overruled it "
                 f"{self._overruled} times in {len(self.tokens) + 1} tokens"
             )
-        self.status, self.error = status, error
+        self.status = status
+        self.error = error
 
 
 def _alike(a: Node, b: Node) -> bool:

@@ -28,7 +28,8 @@ class Layout:
 
 class _Block:
     def __init__(self, load: Layers, name: str, config: VisionConfig) -> None:
-        width, self._heads = config.hidden_size, config.num_heads
+        width = config.hidden_size
+        self._heads = config.num_heads
         self._rotate = load.kernels.rotate
         self._norm1 = load.norm(f"{name}.norm1", width, _EPS)
         self._qkv = load.linear({f"{name}.attn.qkv": 3 * width}, width, bias=True)
@@ -42,7 +43,8 @@ class _Block:
         heads = self._heads
         qkv = self._qkv(self._norm1(x)).unflatten(1, (3 * heads, -1))  # [patches, 3 * heads, head]
         qk, v = qkv.split(2 * heads, dim=1)
-        sizes, mixed = [n * size for n, size in groups], []
+        sizes = [n * size for n, size in groups]
+        mixed = []
         pieces = zip(self._rotate(qk, *turn).split(sizes), v.split(sizes), groups, strict=True)
         for turned, values, shape in pieces:
             q, k = turned.unflatten(0, shape).transpose(1, 2).chunk(2, dim=1)
@@ -55,8 +57,10 @@ class _Block:
 class VisionTower:
     def __init__(self, load: Layers, config: Config) -> None:
         self._config = vision = config.vision
-        self._device, self._dtype = load.device, load.dtype
-        width, side = vision.hidden_size, vision.patch_size
+        self._device = load.device
+        self._dtype = load.dtype
+        width = vision.hidden_size
+        side = vision.patch_size
         merged = width * vision.spatial_merge_size**2
         self._mean = torch.tensor(config.image.image_mean, device=load.device)
         self._std = torch.tensor(config.image.image_std, device=load.device)
@@ -72,8 +76,10 @@ class VisionTower:
 
     def _layout(self, height: int, width: int) -> Layout:
         config = self._config
-        rows, columns = height // config.cell, width // config.cell
-        merge, side = config.spatial_merge_size, config.window_size // config.cell
+        rows = height // config.cell
+        columns = width // config.cell
+        merge = config.spatial_merge_size
+        side = config.window_size // config.cell
         cells = np.arange(rows * columns).reshape(rows, columns)
         by_size: dict[int, list[np.ndarray]] = {}
         for y in range(0, rows, side):
@@ -108,7 +114,8 @@ class VisionTower:
 
     def _patches(self, layout: Layout, pixels: Tensor) -> Tensor:
         config = self._config
-        merge, side = config.spatial_merge_size, config.patch_size
+        merge = config.spatial_merge_size
+        side = config.patch_size
         x = ((pixels / 255 - self._mean) / self._std).to(self._dtype)
         x = x.reshape(len(x) // config.cell, merge, side, -1, merge, side, 3)
         x = x.permute(0, 3, 1, 4, 6, 2, 5).reshape(-1, merge**2, 3, 1, side**2)[layout.order]

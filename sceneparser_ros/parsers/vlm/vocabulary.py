@@ -62,7 +62,8 @@ def load_tokenizer(folder: Path) -> Tokenizer:
 
 def _byte_pairs(folder: Path, whole: dict[str, Any]) -> tuple[dict[str, int], list[Any]]:
     if whole:
-        words, merges = whole["model"]["vocab"], whole["model"]["merges"]
+        words = whole["model"]["vocab"]
+        merges = whole["model"]["merges"]
         return words, [merge.split(" ") if isinstance(merge, str) else merge for merge in merges]
     try:
         return models.BPE.read_file(str(folder / "vocab.json"), str(folder / "merges.txt"))
@@ -86,7 +87,8 @@ class Vocabulary:
                     f"{folder}: token {name} has id {special[name]}, past the {self.size} "
                     "embeddings; the tokenizer was saved with its added tokens shifted"
                 )
-        self.end, self.image = special[prompts.END_TOKEN], special[prompts.IMAGE_TOKEN]
+        self.end = special[prompts.END_TOKEN]
+        self.image = special[prompts.IMAGE_TOKEN]
         if self.image != config.image_token_id:
             raise ModelError(
                 f"{folder}: {prompts.IMAGE_TOKEN} has id {self.image} in the tokenizer, "

@@ -1,4 +1,8 @@
 import json
+import shutil
+from dataclasses import replace
+from threading import Event
+from unittest.mock import Mock
 
 import msgspec
 import numpy as np
@@ -8,9 +12,11 @@ from skimage.data import coffee
 
 from helpers import PHOTOS, ROOT, inside, json_lines, l3_f1, needs_photos
 from sceneparser_eval.datasets.annotations import Annotation
-from sceneparser_ros import InputError
+from sceneparser_ros import InputError, ModelError, load
 from sceneparser_ros.cli import main
 from sceneparser_ros.core.synonyms import matching_objects
+from sceneparser_ros.parsers.builtin.manifest import SHIPPED
+from sceneparser_ros.parsers.builtin.parser import BuiltinParser
 from sceneparser_ros.planning.locate import locate
 from sceneparser_ros.sensors.images import read_image
 
@@ -65,6 +71,44 @@ def test_the_vocabulary_is_listed_and_each_name_is_a_target(builtin, capfd):
     manual = (ROOT / "docs/builtin.md").read_text()
     actions = {action for parts in words.values() for its in parts.values() for action in its}
     assert [action for action in actions if f"`{action}`" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "error"),
+    [
+        ("heads.json", lambda data: data.replace(b'"format": 2', b'"format": 3'), "later version"),
+        ("heads.safetensors", lambda data: data[:-9], "heads.safetensors is damaged or cut off"),
+    ],
+)
+def test_a_folder_that_cannot_be_read_is_refused_by_name(tmp_path, file, change, error):
+    folder = shutil.copytree(SHIPPED, tmp_path / "taught")
+    (folder / file).write_bytes(change((SHIPPED / file).read_bytes()))
+    with pytest.raises(ModelError, match=error):
+        load(folder)
+
+
+def test_targets_reuse_the_whole_scene_s_detections_only_for_the_same_pixels(builtin):
+    detector = Mock(wraps=builtin.networks.detector)
+    parser = BuiltinParser("counted", replace(builtin.networks, detector=detector))
+
+    def passes():
+        return sum(call.args[0].size == (600, 400) for call in detector.call_args_list)
+
+    rgb = coffee()
+    cancel = Event()
+    parser.parse(rgb, cancel=cancel)
+    cancel.set()  # which concerns only the parse that it was given to
+    reused = parser.parse(rgb.copy(), ["cup", "kettle"])
+    assert passes() == 1
+    assert reused.objects
+    assert reused.objects == parser.parse(rgb, ["cup", "kettle"]).objects
+    assert passes() == 2
+
+    parser.parse(rgb)
+    rgb[:] = rgb[:, ::-1]  # as a driver refills its buffer
+    mirrored = parser.parse(rgb, ["cup"])
+    assert passes() == 4
+    assert mirrored.objects[0].bbox != reused.objects[0].bbox
 
 
 @needs_photos

@@ -14,7 +14,8 @@ from sceneparser_training.labelling.roles import Cutout, Phrase, Use
 from sceneparser_training.labelling.store import Store
 from sceneparser_training.names import Names
 
-_SIDE, _MAX_TOKENS = 1024, 8192  # reasoning models spend most of those unseen
+_SIDE = 1024
+_MAX_TOKENS = 8192  # reasoning models spend most of those unseen
 MOST = 32  # of any list in a reply
 
 _OBJECTS = """List the kinds of object in this image that a person or a robot could interact with{}.
@@ -48,7 +49,8 @@ _EXAMPLES: dict[type[BaseModel], str] = {
 
 class ChatProposer:
     def __init__(self, url: str, timeout: float, names: Names, store: Store) -> None:
-        self._client, self._store = Client(url, timeout), store
+        self._client = Client(url, timeout)
+        self._store = store
         self._among = (
             f", of these kinds only: {json.dumps([*names.objects])}" if names.objects else ""
         )
@@ -58,9 +60,8 @@ class ChatProposer:
         return self._ask(image, _OBJECTS.format(self._among), _Objects).objects[:MOST]
 
     def parts(self, cutout: Cutout) -> list[str]:
-        return self._ask(cutout.picture, _PARTS.format(json.dumps(cutout.name)), _Parts).parts[
-            :MOST
-        ]
+        question = _PARTS.format(json.dumps(cutout.name))
+        return self._ask(cutout.picture, question, _Parts).parts[:MOST]
 
     def uses(self, cutout: Cutout, parts: Sequence[str]) -> list[Use]:
         question = _USES.format(json.dumps(cutout.name), json.dumps(parts))

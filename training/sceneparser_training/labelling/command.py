@@ -61,15 +61,19 @@ class _Line(Annotation, omit_defaults=True):
 
 @torch.no_grad()
 def label(arguments: argparse.Namespace) -> int:
-    out, files, names = arguments.out, list_files(arguments.inputs), read_names(arguments.names)
-    store, selection = Store(out), replace(selection_of(arguments), depth_topic="none")
+    out = arguments.out
+    files = list_files(arguments.inputs)
+    names = read_names(arguments.names)
+    store = Store(out)
+    selection = replace(selection_of(arguments), depth_topic="none")
     refuse_unused_flags(arguments, files)
     _check_outputs(arguments, files, store)
     lines: dict[tuple[int, int], _Line] = {}
     removed: Counter[str] = Counter()
     with processes() as here, progress_bar(hidden=here.rank > 0) as progress:
         engine, models = assemble(arguments, names, store, claim_device(arguments.device))
-        identity, fault = digest(models, names), None
+        identity = digest(models, names)
+        fault = None
         total = None if any(map(is_recording, files)) else len(files[here.rank :: here.count])
         for place, frame in progress.track(
             _share(files, selection, here), total, description="labelling"
@@ -129,9 +133,13 @@ def _label(frame: Frame, engine: Engine, store: Store, identity: str) -> tuple[P
         raise InputError(frame.error)
     image = Image.fromarray(Request(frame.rgb).rgb)
     pixels = digest(image.size, hashlib.sha256(image.tobytes()).hexdigest())
-    path, key = Path(str(frame.image_path)), digest(identity, pixels)
-    if frame.stamp_ns is not None and not (path := store.folder / f"frames/{pixels}.jpg").exists():
-        store.write(f"frames/{pixels}.jpg", image)
+    path = Path(str(frame.image_path))
+    key = digest(identity, pixels)
+    if frame.stamp_ns is not None:  # a recording's frame has no file of its own
+        name = f"frames/{pixels}.jpg"
+        path = store.folder / name
+        if not path.exists():
+            store.write(name, image)
     done = store.folder / f"done/{key}.json"
     if not done.exists():
         found, removed = engine(image)
@@ -144,7 +152,8 @@ def _object(item: FoundObject, store: Store, prefix: str) -> ObjectLabel:
     def rounded(box: Box) -> Box:
         return round(box[0], 1), round(box[1], 1), round(box[2], 1), round(box[3], 1)
 
-    cutout, parts = item.cutout, []
+    cutout = item.cutout
+    parts = []
     for p, part in enumerate(item.parts):
         affordances = []
         for a, (action, box, points, mask) in enumerate(part.affordances):

@@ -15,8 +15,11 @@ from sceneparser_ros.sensors.images import open_image, read_image
 from sceneparser_ros.visualization.overlay import draw_scene
 from sceneparser_training.labelling.store import Store
 
-_TILE, _CAPTION = (480, 360), 16
-_COLUMNS, _EACH, _MOST = 4, 24, 10
+_TILE = (480, 360)
+_CAPTION = 16
+_COLUMNS = 4
+_EACH = 24
+_MOST = 10
 
 
 def earlier_sheets(store: Store) -> list[Path]:
@@ -37,7 +40,8 @@ def write_sheets(annotations: Sequence[Annotation], root: Path, store: Store) ->
     for old in earlier_sheets(store):
         old.unlink()
     lines = list(enumerate(annotations, 1))[:: math.ceil(len(annotations) / (_EACH * _MOST))]
-    width, height = _TILE[0], _TILE[1] + _CAPTION
+    width = _TILE[0]
+    height = _TILE[1] + _CAPTION
     for page, start in enumerate(range(0, len(lines), _EACH), 1):
         shown = lines[start : start + _EACH]
         sheet = Image.new(
@@ -48,7 +52,8 @@ def write_sheets(annotations: Sequence[Annotation], root: Path, store: Store) ->
             small = ImageOps.contain(image, _TILE)
             objects = [as_object(label) for label in annotation.objects or ()]
             scene = Scene(objects=to_objects(to_nodes(objects, image.size), small.size))
-            x, y = index % _COLUMNS * width, index // _COLUMNS * height
+            x = index % _COLUMNS * width
+            y = index // _COLUMNS * height
             sheet.paste(
                 Image.fromarray(draw_scene(np.asarray(small), scene, scores=False)),
                 (x, y + _CAPTION),

@@ -31,7 +31,8 @@ class Store:
 
     def once(self, model: str, question: object, ask: Callable[[], str]) -> str:
         """The reply is kept before it is read, so that not even a bad one is paid for twice."""
-        path = self.folder / (name := f"replies/{digest(model, question)}.txt")
+        name = f"replies/{digest(model, question)}.txt"
+        path = self.folder / name
         if not path.exists():
             self.write(name, ask().encode())
         return path.read_bytes().decode()
