@@ -29,15 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         "The exit status is 1 if any frame failed.",
     )
     parse.add_argument("inputs", nargs="+", type=Path, metavar="INPUT")
-    add_target_argument(parse)
-    parse.add_argument("--out", type=Path, metavar="FILE", help="write the JSON lines here")
     parse.add_argument("--overlay", type=Path, metavar="DIR", help="draw each frame's result here")
     parse.add_argument("--tree", action="store_true", help="show trees even when piped")
-    parse.add_argument("--raw", action="store_true", help="add the model's raw answers")
-    parse.add_argument("--out-bag", type=Path, metavar="DIR", help="also write a ROS 2 bag")
-    add_rgbd_arguments(parse)
-    add_recording_arguments(parse)
-    add_model_arguments(parse)
+    _add_frame_arguments(parse)
 
     plan = command(
         "plan",
@@ -53,17 +47,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--planner", metavar="URL", help="an OpenAI-compatible server (default: local)"
     )
     plan.add_argument("--task-only", action="store_true", help="do not give the server the scene")
-    add_target_argument(plan)
     plan.add_argument("--json", action="store_true", help="print JSON, one line a frame")
-    plan.add_argument("--out", type=Path, metavar="FILE", help="write the JSON lines here")
     about = "draw the numbered steps: in a file for one image, else in a folder"
     plan.add_argument("--overlay", type=Path, metavar="FILE|DIR", help=about)
     plan.add_argument("--tree", action="store_true", help="show each scene above its steps")
-    plan.add_argument("--raw", action="store_true", help="add the model's raw answers")
-    plan.add_argument("--out-bag", type=Path, metavar="DIR", help="also write a ROS 2 bag")
-    add_rgbd_arguments(plan)
-    add_recording_arguments(plan)
-    add_model_arguments(plan)
+    _add_frame_arguments(plan)
 
     words = command("vocabulary", "vocabulary:vocabulary", "list its objects, parts and actions")
     words.add_argument("--model", default="builtin", metavar="M", help="or a folder from teach")
@@ -79,3 +67,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     upgrade.add_argument("bag", type=Path, metavar="BAG")
     upgrade.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
     return run(program, argv)
+
+
+def _add_frame_arguments(command: argparse.ArgumentParser) -> None:
+    """What `parse` and `plan` share."""
+    add_target_argument(command)
+    command.add_argument("--out", type=Path, metavar="FILE", help="write the JSON lines here")
+    command.add_argument("--out-bag", type=Path, metavar="DIR", help="also write a ROS 2 bag")
+    command.add_argument("--raw", action="store_true", help="add the model's raw answers")
+    add_rgbd_arguments(command)
+    add_recording_arguments(command)
+    add_model_arguments(command)

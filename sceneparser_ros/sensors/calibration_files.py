@@ -91,6 +91,8 @@ def _read_text(path: Path) -> str:
             content = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(error.strerror or str(error)) from None
+    if not content:
+        raise InputError("the file is empty")
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"the file has over {MAX_FILE_BYTES:,} bytes; {_FORMATS}")
     return content.decode(json.detect_encoding(content), "replace")

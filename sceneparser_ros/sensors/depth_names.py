@@ -33,7 +33,7 @@ def _by_shot(paths: Iterable[Path]) -> dict[str, list[Path]]:
 
 def depth_among(images: Sequence[Path]) -> set[Path]:
     """Those that show depth. Pixels cannot tell it from a 16-bit photograph, so names must too."""
-    found = set()
+    found: set[Path] = set()
     for shot in _by_shot(images).values():
         folders = defaultdict(list)
         for path in shot:

@@ -44,7 +44,7 @@ def read_with_orientation(path: Path) -> tuple[Rgb, int]:
 
 def orientation_of(image: Image.Image) -> int:
     """Ask before the pixels are loaded: a TIFF then turns itself upright, and drops its tag."""
-    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    orientation = image.getexif().get(ExifTags.Base.Orientation, UPRIGHT)
     return int(orientation) if orientation in range(2, 9) else UPRIGHT
 
 

@@ -157,7 +157,7 @@ def test_a_file_is_scaled_to_the_same_view_but_not_to_another_shape(read):
         (ROS[:120], "expected a ROS"),
         ('{"a": ' + "[" * 60_000, "expected a ROS"),
         ("1 " * 40_000, "65,536 bytes"),
-        ("", "found 0"),
+        ("", "empty"),
     ],
     ids=lambda value: str(value)[:12],
 )
