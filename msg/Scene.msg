@@ -30,6 +30,7 @@ string[] targets  # what was looked for; empty means the whole scene
 
 uint32 width   # of the image, in whose pixels all boxes and points are given
 uint32 height
+uint16 rotate  # degrees clockwise that make it upright
 
 # The frame of every 3D field below, as it was at the capture time. Empty without depth.
 string frame_3d

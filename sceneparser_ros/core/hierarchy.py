@@ -106,6 +106,8 @@ class Scene(BaseModel):
     stamp_ns: int | None = Field(default=None, exclude_if=_unset)
     width: int = 0
     height: int = 0
+    # Degrees clockwise that make the image upright. All pixels are still the image's own.
+    rotate: int = Field(default=0, exclude_if=_empty)
     model: str = ""
     targets: list[str] = Field(default_factory=list)
     status: Status = "ok"

@@ -20,6 +20,8 @@ _COARSE = 4.0
 _SHAPES = 1.0  # levels a pixel: a steeper coarse gradient than uneven light gives a bare surface
 _STREAKS = 3.0  # the same for one direction alone, which must outdo a soft shadow too
 _SHARP = 1.9  # fine over coarse gradient. A sharp step gives about 4, and a smooth ramp 1.
+_NOISY = 0.11  # standard deviation over mean
+_UNCORRELATED = 0.25
 _ANGLES = np.radians([0, 45, 90, 135])
 _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
 
@@ -53,11 +55,23 @@ def why_blind(rgb: NDArray[np.uint8]) -> str | None:
             return _IS_BLACK
         if np.median(darkest[::4, ::4]) > _BRIGHT and fine.max() < 2 * _STREAKS:
             return _IS_WHITE
+    if not has_shapes and _is_noise(grey):
+        return "the image is only noise; is the lens covered, or the light off?"
     if is_soft and has_shapes:
         return "the image is badly blurred; is the lens out of focus, or smeared?"
     if ((coarse > _STREAKS) & (fine < _SHARP * coarse)).any():
         return "the image is badly blurred in one direction; is the camera moving too fast?"
     return None
+
+
+def _is_noise(grey: NDArray[np.float32]) -> bool:
+    """Strong grain in which, unlike in a texture, neighbouring pixels are uncorrelated."""
+    if grey.std() < _NOISY * grey.mean():
+        return False
+    centred = grey - grey.mean()
+    across = (centred[:, 1:] * centred[:, :-1]).mean()
+    down = (centred[1:] * centred[:-1]).mean()
+    return bool(max(abs(across), abs(down)) < _UNCORRELATED * grey.var())
 
 
 def _shrunk(rgb: NDArray[np.uint8]) -> NDArray[np.uint8]:

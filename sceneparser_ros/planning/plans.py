@@ -119,7 +119,7 @@ class Planner(ABC):
             for number, item in enumerate(scene.objects, 1):
                 item.id = number
         try:
-            steps = self._steps(task, scene, rgb, cancel)
+            steps = self._upright_steps(task, scene, rgb, cancel)
             _check_length(steps)
             plan.steps = steps
         except RefusalError as error:
@@ -127,6 +127,23 @@ class Planner(ABC):
             plan.reason = str(error)
             plan.code = error.code
         return plan
+
+    def _upright_steps(
+        self, task: str, scene: Scene, rgb: Rgb | None, cancel: Event | None
+    ) -> list[Step]:
+        """Words such as "left" and "top" are about the upright view, however the camera hangs."""
+        if not scene.rotate:
+            return self._steps(task, scene, rgb, cancel)
+        # Imported here so that --help does not wait for OpenCV.
+        from sceneparser_ros.parsers.rotation import unturned_point, upright, upright_scene
+
+        if rgb is not None:
+            rgb = upright(rgb, scene.rotate)
+        steps = self._steps(task, upright_scene(scene), rgb, cancel)
+        for step in steps:
+            if step.point:
+                step.point = unturned_point(step.point, scene.rotate, (scene.width, scene.height))
+        return steps
 
     @abstractmethod
     def _steps(self, task: str, scene: Scene, rgb: Rgb | None, cancel: Event | None) -> list[Step]:

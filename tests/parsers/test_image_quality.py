@@ -38,6 +38,7 @@ BLIND = {
     "hot pixels": (with_hot_pixels(PHOTO * 0), "black"),
     "capped at high gain": (noisy(24, 14), "black"),
     "light round the cap": (noisy(70 * RAMP**4, 3), "black"),
+    "capped, and brightened": (noisy(70, 40), "noise"),
     "white": (PHOTO * 0 + 255, "white"),
     "nearly white": (noisy(251, 4), "white"),
     "defocused": (cv2.GaussianBlur(PHOTO, (0, 0), 8), "blurred"),

@@ -6,8 +6,10 @@ import pytest
 from geometry.test_lifting import AHEAD, grasp, lifted
 from helpers import scene_with
 from robot.world import DRAWER, image, info, pose, standing, tf
-from sceneparser_ros import InputError
-from sceneparser_ros.sensors.bag_types import bag_writer
+from sceneparser_eval.standin.motions import moving
+from sceneparser_ros import Frame, InputError, load_planner
+from sceneparser_ros.pipeline.messages import read_scene, scene_message
+from sceneparser_ros.sensors.bag_types import bag_writer, make
 from sceneparser_ros.sensors.mounting import optical_frame, turn_by_gravity
 from sceneparser_ros.sensors.tf_buffer import TfBuffer
 from sceneparser_ros.sensors.tf_topics import recorded_tf_topics
@@ -51,6 +53,19 @@ def test_a_turned_image_gives_the_upright_result_in_its_own_pixels(load_standin,
     wanted = np.rot90(painted(upright.objects, (480, 640)), turns)
     assert (painted(scene.objects, sensor.shape) == wanted).all()
     assert [o.bbox for o in scene.answers[0].objects] == [o.bbox for o in scene.objects]
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_left_and_right_are_those_of_the_upright_view(load_standin, turns, side):
+    twins = next(moving("twins", 1, seed=7))
+    scene = load_standin(rotate=90 * turns).parse(np.rot90(twins.draw(), turns))
+    published = read_scene(scene_message(make, Frame(None), scene))
+    [step] = load_planner().plan(f"pick up the {side} mug", published).steps
+    x1, y1, x2, y2 = map(round, twins.items[side == "right"].box)
+    wanted = np.zeros((480, 640), bool)
+    wanted[y1:y2, x1:x2] = True
+    assert np.rot90(wanted, turns)[round(step.point[1]), round(step.point[0])]
 
 
 def test_rotate_is_a_quarter_turn(load_standin):
