@@ -185,16 +185,16 @@ def test_cancelling_raises_and_the_next_frame_is_served(standin):
 
 def test_out_of_memory_fails_only_the_frame_that_is_too_large(load_standin):
     parser = load_standin(batch_size=2)
-    see = parser.engine.see
+    see = parser.engine.encode_image
 
     def greedy(rgb, size):
         return torch.empty(1 << 46) if len(rgb) > 400 else see(rgb, size)
 
-    parser.engine.see = greedy
+    parser.engine.encode_image = greedy
     rgb = scene_with("mug").draw()
     large, small = parser.parse_batch([Request(rgb), Request(rgb[:392])])
     assert (large.status, large.objects) == ("failed", [])
     assert "max_pixels" in large.error
     assert small.stats.tokens
-    parser.engine.see = see
+    parser.engine.encode_image = see
     assert parser.parse(rgb).status == "ok"
