@@ -12,6 +12,7 @@ from sceneparser_ros.core.arrays import Floats, Rgb
 from sceneparser_ros.core.camera import Camera
 from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.geometry.depth import register
+from sceneparser_ros.sensors.depth_images import to_metres
 from sceneparser_ros.sensors.images import MAX_PIXELS, decode_image, open_image, to_eight_bits
 
 # Encoding -> (sample type, samples a pixel, OpenCV's conversion to RGB).
@@ -37,9 +38,7 @@ _COLOUR |= dict.fromkeys(("yuv422_yuy2", "yuyv", "yuy2"), ("u1", 2, cv2.COLOR_YU
 _COLOUR |= {"8uc1": _COLOUR["mono8"], "8uc3": _COLOUR["bgr8"], "8uc4": _COLOUR["bgra8"]}
 _DEVELOPED = ("bgr", "mono")  # what cv_bridge may have made of a mosaic before it was compressed
 
-# Encoding -> (sample type, metres a unit).
-_DEPTH = {"16uc1": ("u2", 0.001), "mono16": ("u2", 0.001), "32fc1": ("f4", 1.0)}
-_FARTHEST = 1e4  # metres; some drivers and simulators write a huge number for no return
+_DEPTH = {"16uc1": "u2", "mono16": "u2", "32fc1": "f4"}  # encoding -> sample type
 _DEPTH_HEADER = struct.Struct("<iff")  # compressedDepth's: a format, and two inverse-depth terms
 
 # image_transport advertises each of its transports for every image, even where it cannot serve.
@@ -137,13 +136,10 @@ def decode_depth(message: Any, scale: float = 0.0) -> NDArray[np.float32]:
     encoding = _encoding(message)
     if encoding not in _DEPTH:
         raise InputError(f"encoding {encoding!r} is not 16UC1, mono16 or 32FC1")
-    kind, unit = _DEPTH[encoding]
-    values = (
-        _unpack(message, kind) if _is_compressed(message) else _samples(message, kind, 1)[..., 0]
-    )
-    unit = scale or unit
-    measured = (values > 0) & (values < (65535 if kind == "u2" else _FARTHEST / unit))
-    return np.where(measured, values, np.nan).astype(np.float32) * np.float32(unit)
+    kind = _DEPTH[encoding]
+    if _is_compressed(message):
+        return to_metres(_unpack(message, kind), scale)
+    return to_metres(_samples(message, kind, 1)[..., 0], scale)
 
 
 def aligned_depth(

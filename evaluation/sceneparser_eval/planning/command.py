@@ -46,11 +46,10 @@ def plan_command(arguments: argparse.Namespace) -> int:
     pictures = PlanPictures(out)
     _check(arguments, out, pictures)
     planners = {"local": load_planner()}
-    for name, hierarchy in (
-        (("task only", False), ("with hierarchy", True)) if arguments.planner else ()
-    ):
+    if arguments.planner:
         limits = {key: settings[key] for key in ("timeout", "max_tokens")}
-        planners[name] = load_planner(arguments.planner, hierarchy=hierarchy, **limits)
+        planners["task only"] = load_planner(arguments.planner, hierarchy=False, **limits)
+        planners["with hierarchy"] = load_planner(arguments.planner, hierarchy=True, **limits)
     tasks: Iterator[Task]
     if arguments.rows:
         tasks = islice(instructpart_tasks(arguments.rows, arguments.root), arguments.limit)
@@ -66,7 +65,8 @@ def plan_command(arguments: argparse.Namespace) -> int:
             scene = scene_for(task.text, Pipeline(parser), Frame(task.rgb))
             plans = {name: _plan(planner, task, scene) for name, planner in planners.items()}
             for name, plan in plans.items():
-                tallies[name].append(marks := tally(task.steps, plan, scene))
+                marks = tally(task.steps, plan, scene)
+                tallies[name].append(marks)
                 record = {"number": number, "condition": name, "marks": marks}
                 line = json.dumps(record | plan.model_dump(mode="json"))
                 lines.write(line.encode(), failed=plan.status == "failed")
@@ -115,4 +115,4 @@ def _plan(planner: Planner, task: Task, scene: Scene) -> Plan:
     try:
         return planner.plan(task.text, scene, task.rgb)
     except (ModelError, InputError) as error:
-        return Plan(task=task.text, planner=planner.name, status="failed", reason=str(error))
+        return Plan.from_error(task.text, error, planner.name)
