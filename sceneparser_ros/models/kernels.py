@@ -67,12 +67,13 @@ class Dense:
         if not self._fused:
             x = F.linear(x, self._weight, self._bias)
             return self._then(x) if residual is None else x.add_(residual)
-        output: Tensor
         if residual is None:
-            output = _ONEDNN._linear_pointwise(x, self._weight, self._bias, *self._post)
-        else:
-            output = _ONEDNN._linear_pointwise.binary(x, residual, self._weight, self._bias, "add")
-        return output
+            output: Tensor = _ONEDNN._linear_pointwise(x, self._weight, self._bias, *self._post)
+            return output
+        summed: Tensor = _ONEDNN._linear_pointwise.binary(
+            x, residual, self._weight, self._bias, "add"
+        )
+        return summed
 
 
 class Convolution:
@@ -96,12 +97,15 @@ class Convolution:
             x = x if residual is None else x.add_(residual)
             return x.relu_() if relu else x
         operands = x, self._packed(x.shape), self._bias, *self._geometry
-        output: Tensor
         if residual is None:
-            output = _ONEDNN._convolution_pointwise(*operands, "relu" if relu else "none", [], "")
-        else:
-            output = _ONEDNN._convolution_pointwise_.binary(residual, *operands, *_ADD_THEN_RELU)
-        return output
+            output: Tensor = _ONEDNN._convolution_pointwise(
+                *operands, "relu" if relu else "none", [], ""
+            )
+            return output
+        summed: Tensor = _ONEDNN._convolution_pointwise_.binary(
+            residual, *operands, *_ADD_THEN_RELU
+        )
+        return summed
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:

@@ -121,7 +121,7 @@ def test_one_step_records_the_names_and_moves_no_weight_even_without_siglip(
     balls, tmp_path, monkeypatch
 ):
     missing = Mock(side_effect=ModelError("the download failed"))
-    monkeypatch.setattr("sceneparser_ros.parsers.builtin.naming.PictureTower", missing)
+    monkeypatch.setattr("sceneparser_ros.models.networks.siglip.Checkpoint", missing)
     assert tune("paper", STANDIN, balls, tmp_path / "run", steps=1) == 0
     final = tmp_path / "run/final"
     assert (read_config(final).taught_names, read_exemplars(final)) == (["ball"], {})
