@@ -109,7 +109,8 @@ def photos(path: Path, count: int) -> None:
 def images(path: Path, count: int) -> None:
     """A hundred drawings with a camera's noise, as JPEG, under as many names as are asked for."""
     drawn = list(read_lines(write_tabletops(path / "drawn", 100, seed=77), Annotation))
-    noise, labels = np.random.default_rng(0).integers(0, 6, (480, 640, 3), np.uint8), []
+    noise = np.random.default_rng(0).integers(0, 6, (480, 640, 3), np.uint8)
+    labels = []
     for file in (path / "drawn" / label.image_path for label in drawn):
         cv2.imwrite(str(file.with_suffix(".jpg")), cv2.add(cv2.imread(str(file)), noise))
     (path / "images").mkdir()
@@ -133,7 +134,8 @@ def video(path: Path, count: int) -> None:
 
 def bag(path: Path, count: int) -> None:
     """Raw colour and depth at 30 Hz, 1.5 MB a frame, and a scene for every tenth."""
-    scene, depth = Known(4).parse(swaying(0)), millimetres(4)
+    scene = Known(4).parse(swaying(0))
+    depth = millimetres(4)
     lens = {"k": [600, 0, 320, 0, 600, 240, 0, 0, 1], "distortion_model": "plumb_bob"}
     with bag_writer(path) as write:
         for number in range(count):

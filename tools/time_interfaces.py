@@ -70,7 +70,9 @@ def camera_messages(width: int, height: int, count: int, depth: bool) -> dict[st
 
 class Client:
     def __init__(self, name: str, messages: dict[str, Any], repeats: int, worst: bool) -> None:
-        self.node, self._messages, self._repeats = rclpy.create_node(name), messages, repeats
+        self.node = rclpy.create_node(name)
+        self._messages = messages
+        self._repeats = repeats
         self._summary = max if worst else statistics.median
         self._camera = {t: self.node.create_publisher(type(m), t, 2) for t, m in messages.items()}
         self._arrived: dict[str, tuple[float, Any]] = {}
@@ -91,7 +93,8 @@ class Client:
         yield "`~/parse_image`", self._timed(parse_image, image=image)
         locate = self._service(Locate, "planner_probe/locate")
         yield "`~/locate`", self._timed(locate, question="grasp the mug")
-        plan_task, task = self._action(PlanTask, "planner_probe/plan_task"), "pick up the left mug"
+        plan_task = self._action(PlanTask, "planner_probe/plan_task")
+        task = "pick up the left mug"
         plan_task(task=task)  # waits for the planner to load
         yield "`~/plan_task`", self._timed(plan_task, task=task)
         [step] = plan_task(task=task).plan.steps
@@ -105,7 +108,8 @@ class Client:
         self._arrived.clear()
         stamp = self.node.get_clock().now().to_msg()
         for name, message in self._messages.items():
-            message.header.stamp, start = stamp, time.perf_counter()
+            message.header.stamp = stamp
+            start = time.perf_counter()
             self._camera[name].publish(message)
         return start
 
@@ -115,7 +119,8 @@ class Client:
 
     def _pause(self) -> float:
         watched = [self._listen(name, TOPICS[name], raw=True) for name in ("overlay", "markers")]
-        self._messages["image"].data[1], ends = 200, []
+        self._messages["image"].data[1] = 200
+        ends = []
         self._publish()
         time.sleep(0.1)
         for _ in range(self._repeats + 3):

@@ -45,7 +45,9 @@ def main(model: str, minutes: str, least_ms: str = "0") -> None:
     node.set_parameters([Parameter("model", value=model)])
     node.trigger_configure()
     node.trigger_activate()
-    live, figures, marks = node._session.live, defaultdict(list), {}
+    live = node._session.live
+    figures = defaultdict(list)
+    marks = {}
     pipeline = live.cameras[""].pipeline
     pipeline.parser = Slowed(pipeline.parser, float(least_ms) / 1000)
 

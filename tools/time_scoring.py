@@ -15,13 +15,15 @@ def row(rng: random.Random) -> dict:
     """7 objects, 10 parts and 15 affordances, predicted with small errors."""
 
     def box() -> list[float]:
-        x, y = rng.uniform(0, 1500), rng.uniform(0, 800)
+        x = rng.uniform(0, 1500)
+        y = rng.uniform(0, 800)
         return [round(v, 1) for v in (x, y, x + rng.uniform(60, 400), y + rng.uniform(60, 250))]
 
     def near(place: list[float]) -> list[float]:
         return [value + rng.gauss(0, 8) for value in place]
 
-    truth, guesses = [], []
+    truth = []
+    guesses = []
     for parts in ([2, 1], [2, 1], [2, 1], [2], [2], [1], [1]):
         item = {"name": f"object {rng.randrange(30)}", "bbox": box(), "affordances": []}
         truth.append(item | {"parts": [], "has_part": True, "has_affordance": True})

@@ -42,9 +42,12 @@ def affordance_scores(rows: Iterable[Row], rules: Rules) -> dict[str, Any]:
 
     Predictions may hang points on parts, on objects, or on nothing.
     """
-    hits, true_total, guessed_total = [0, 0, 0], 0, 0
+    hits = [0, 0, 0]
+    true_total = 0
+    guessed_total = 0
     for row in rows:
-        truth, predicted = clean(row.gt, rules), clean(row.extracted_predictions, rules)
+        truth = clean(row.gt, rules)
+        predicted = clean(row.extracted_predictions, rules)
         loose = row.extracted_predictions.affordances if row.extracted_predictions else None
         true = _true_points(truth)
         guessed = _guessed_points(predicted, rules) + scored_affordances(loose, rules)

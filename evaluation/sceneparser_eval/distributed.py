@@ -63,18 +63,18 @@ ALONE = Processes()
 @contextmanager
 def processes(*, nccl: bool = False) -> Iterator[Processes]:
     """Python values always travel by gloo. `nccl` adds a way for tensors on GPUs."""
-    here = Processes(int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
-    if here.count == 1:
-        yield here
+    group = Processes(int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
+    if group.count == 1:
+        yield group
         return
     import torch.distributed
 
     # Training goes in step. Otherwise a process may finish its share days before another.
     timeout = timedelta(hours=12) if nccl else timedelta(days=30)
     torch.distributed.init_process_group("cpu:gloo,cuda:nccl" if nccl else "gloo", timeout=timeout)
-    if here.rank:
+    if group.rank:
         logging.getLogger("sceneparser_training").setLevel(logging.ERROR)
-    yield here
+    yield group
     # A gloo thread that frees the last exchange's tensors while Python exits aborts the process.
     torch.distributed.barrier()
     torch.distributed.destroy_process_group()

@@ -30,14 +30,18 @@ def read_sample(path: Path) -> Rgb | InputError:
 
 
 def ask(parser: Parser, batch: list[tuple[int, Sample, Rgb | InputError]]) -> list[Entry]:
-    entries, requests, places = [], [], []
+    entries = []
+    requests = []
+    places = []
     for index, sample, rgb in batch:
         if isinstance(rgb, InputError):
             entries.append(Entry(index=index, answers=[failed_answer(rgb)] * len(sample.questions)))
             continue
         answers = [Answer()] * len(sample.questions)
-        entries.append(entry := Entry(index=index, answers=answers, size=(rgb.shape[1], len(rgb))))
-        entry.version = file_version(sample.image)
+        height, width = rgb.shape[:2]
+        version = file_version(sample.image)
+        entry = Entry(index=index, answers=answers, size=(width, height), version=version)
+        entries.append(entry)
         for group in _groups(parser, sample.questions, entry.answers):
             targets = [target for n in group if (target := sample.questions[n])]
             requests.append(Request(rgb, targets))

@@ -33,7 +33,8 @@ def clean(tree: Tree | None, rules: Rules) -> list[Object]:
         return []
     if not tree.objects:
         tree.objects = nest(tree.triplets or ())
-    exact, real_only = rules.paper, rules.drop_placeholder_parts
+    exact = rules.paper
+    real_only = rules.drop_placeholder_parts
     for item in tree.objects:
         if rules.level == "scene" and not exact:
             item.name = _normalise(item.name)
@@ -66,14 +67,19 @@ def pair_boxes(
     """Each true node in turn claims the free prediction of its name that it overlaps most."""
     if not truth or not predicted:
         return []
-    pairs, free = [], list(predicted)
+    pairs = []
+    free = list(predicted)
     for true in truth:
-        best, most, name, box = -1, 0.0, true.name, true.bbox
+        best = -1
+        most = 0.0
+        name = true.name
+        box = true.bbox
         for index, guess in enumerate(free):
             if guess.name == name and box and guess.bbox:
                 overlap = iou(box, guess.bbox)
                 if overlap > most:
-                    best, most = index, overlap
+                    best = index
+                    most = overlap
         if most >= threshold:
             pairs.append((true, free.pop(best)))
     return pairs
@@ -81,7 +87,8 @@ def pair_boxes(
 
 def found_affordances(true: Part, predicted: Part, rules: Rules) -> list[Affordance]:
     """Each true affordance in turn claims the first free prediction that points into it."""
-    found, free = [], list(predicted.affordances or ())
+    found = []
+    free = list(predicted.affordances or ())
     for affordance in true.affordances or ():
         for index, guess in enumerate(free):
             if guess.action == affordance.action and hits(guess.point, affordance, true, rules):
@@ -103,5 +110,6 @@ def hits(point: Point | None, affordance: Affordance, part: Part, rules: Rules) 
     region = affordance.affordance_bbox or part.bbox
     if region is None:
         return False
-    (x, y), (x1, y1, x2, y2) = point, region
+    x, y = point
+    x1, y1, x2, y2 = region
     return (x1 <= x <= x2 or x2 <= x <= x1) and (y1 <= y <= y2 or y2 <= y <= y1)

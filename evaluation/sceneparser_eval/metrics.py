@@ -7,7 +7,8 @@ from sceneparser_eval.matching import Rules, clean, found_affordances, pair_boxe
 from sceneparser_eval.rows import Object, Part, Row
 
 LEVELS = ("L1", "L2", "L3")
-IOU, STRICT_IOU = 0.5, 0.95
+IOU = 0.5
+STRICT_IOU = 0.95
 
 
 class Counts(NamedTuple):
@@ -31,7 +32,8 @@ def ratio(part: float, whole: float) -> float:
 
 
 def f1_summary(tp: int, fp: int, fn: int) -> dict[str, Any]:
-    precision, recall = ratio(tp, tp + fp), ratio(tp, tp + fn)
+    precision = ratio(tp, tp + fp)
+    recall = ratio(tp, tp + fn)
     f1 = ratio(2 * precision * recall, precision + recall)
     return {"tp": tp, "fp": fp, "fn": fn, "precision": precision, "recall": recall, "f1": f1}
 
@@ -50,19 +52,23 @@ def _sizes(objects: Sequence[Object]) -> tuple[int, int, int]:
 
 def count_row(row: Row, rules: Rules, thresholds: Sequence[float] = (IOU,)) -> list[Counts]:
     """The row's counts at each IoU threshold. Cleans the row in place."""
-    truth, predicted = clean(row.gt, rules), clean(row.extracted_predictions, rules)
+    truth = clean(row.gt, rules)
+    predicted = clean(row.extracted_predictions, rules)
     return count_trees(truth, predicted, rules, thresholds)
 
 
 def count_trees(
     truth: list[Object], predicted: list[Object], rules: Rules, thresholds: Sequence[float] = (IOU,)
 ) -> list[Counts]:
-    (t1, t2, t3), (p1, p2, p3) = _sizes(truth), _sizes(predicted)
+    t1, t2, t3 = _sizes(truth)
+    p1, p2, p3 = _sizes(predicted)
     eligible = len([item for item in truth if item.parts])
     counts = []
     for threshold in thresholds:
         objects = pair_boxes(truth, predicted, threshold)
-        parts, complete, tp3 = [], 0, 0
+        parts = []
+        complete = 0
+        tp3 = 0
         for true, guess in objects:
             if true.parts and guess.parts:
                 parts += pair_boxes(true.parts, guess.parts, threshold)
@@ -72,7 +78,8 @@ def count_trees(
         if rules.paper:  # children count only under matched parents
             t2, p2 = (sum(len(pair[side].parts or ()) for pair in objects) for side in (0, 1))
             t3, p3 = (_points(pair[side] for pair in parts) for side in (0, 1))
-        tp1, tp2 = len(objects), len(parts)
+        tp1 = len(objects)
+        tp2 = len(parts)
         levels = (tp1, p1 - tp1, t1 - tp1, tp2, p2 - tp2, t2 - tp2, tp3, p3 - tp3, t3 - tp3)
         counts.append(Counts(*levels, complete, eligible))
     return counts

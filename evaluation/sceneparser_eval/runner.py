@@ -54,10 +54,10 @@ def run_samples(samples: Sequence[Sample], name: str, arguments: argparse.Namesp
     """Every sample's answers; or None, in the processes that hand theirs to the first."""
     if not samples:
         raise InputError("there are no images to run on")
-    with processes() as here:
-        share = _run_share(samples, name, arguments, here)
-        shares = here.collect(share.entries)  # over the network: machines need no shared folder
-    if here.rank:
+    with processes() as group:
+        share = _run_share(samples, name, arguments, group)
+        shares = group.collect(share.entries)  # over the network: machines need no shared folder
+    if group.rank:
         return None
     run = share._replace(entries=sorted(chain(*shares), key=lambda entry: entry.index))
     _report_faults(run, samples)
@@ -65,7 +65,7 @@ def run_samples(samples: Sequence[Sample], name: str, arguments: argparse.Namesp
 
 
 def _run_share(
-    samples: Sequence[Sample], name: str, arguments: argparse.Namespace, here: Processes
+    samples: Sequence[Sample], name: str, arguments: argparse.Namespace, group: Processes
 ) -> Run:
     task = _task_identity(samples, arguments)
     if arguments.out:
@@ -75,8 +75,8 @@ def _run_share(
     parser = _parser(arguments)
     identity = _model_identity(parser, arguments) | task
     folder = arguments.out or Path("runs") / f"{name}-{_digest(identity)[:8]}"
-    journal = Journal(folder, here.rank, identity)
-    mine = range(here.rank, len(samples), here.count)
+    journal = Journal(folder, group.rank, identity)
+    mine = range(group.rank, len(samples), group.count)
     entries = {
         index: entry
         for index, entry in journal.read().items()
@@ -85,7 +85,7 @@ def _run_share(
     if entries:
         log.info("resuming %s: %d of %d images are done", folder, len(entries), len(mine))
     waiting = ((i, samples[i], read_sample(samples[i].image)) for i in mine if i not in entries)
-    with progress_bar(hidden=here.rank > 0) as progress:
+    with progress_bar(hidden=group.rank > 0) as progress:
         bar = progress.add_task(name, total=len(mine), completed=len(entries))
         for batch in read_ahead(waiting, parser.batch_size):
             answered = ask(parser, batch)
@@ -112,7 +112,8 @@ def _digest(value: object) -> str:
 
 def _model_identity(parser: Parser, arguments: argparse.Namespace) -> dict[str, Any]:
     """With the task, all that decides the answers. A run resumes only if none has changed."""
-    folder, patterns = parser.folder, ("*.safetensors", "*config.json", "heads.json")
+    folder = parser.folder
+    patterns = ("*.safetensors", "*config.json", "heads.json")
     files = sorted(file for pattern in patterns for file in folder.glob(pattern)) if folder else []
     files += [arguments.stitch] if arguments.stitch else []
     return {
@@ -135,7 +136,8 @@ def _task_identity(samples: Sequence[Sample], arguments: argparse.Namespace) -> 
 
 def _sample_of(path: Path) -> list[bytes]:
     """Enough of a file to tell two checkpoints apart, and alike on every machine's copy."""
-    size, pieces = path.stat().st_size, []
+    size = path.stat().st_size
+    pieces = []
     with path.open("rb") as file:
         for offset in range(0, size, max(size // 64, 4096)):
             file.seek(offset)

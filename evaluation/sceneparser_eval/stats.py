@@ -30,7 +30,8 @@ class Census:
         for annotation in annotations:
             census.images += 1
             for item in annotation.objects or ():
-                census.objects[name := normalise(item.phrase)] += 1
+                name = normalise(item.phrase)
+                census.objects[name] += 1
                 for part in item.parts or ():
                     part_name = normalise(part.part_name)
                     if part_name and part_name not in placeholders.PARTS:
@@ -47,7 +48,9 @@ class Census:
             for path, count in paths:
                 names[kind][path[-1]] += count
         names["compositions"] = Counter({" > ".join(c): n for c, n in self.chains.items()})
-        objects, parts, chains = self.objects.total(), self.parts.total(), self.chains.total()
+        objects = self.objects.total()
+        parts = self.parts.total()
+        chains = self.chains.total()
         return {
             "counts": {
                 "images": self.images,

@@ -26,7 +26,8 @@ from sceneparser_ros.protocol import prompts
 
 
 def run_command(arguments: argparse.Namespace) -> int:
-    source, level = arguments.annotations, arguments.level
+    source = arguments.annotations
+    level = arguments.level
     _checked_outputs(arguments.out, arguments)
     annotations = list(islice(read_lines(source, Annotation), arguments.limit))
     paths = Paths.of(source, arguments.root)

@@ -21,21 +21,28 @@ def _judge(true: Expected, step: Step | None, scene: Scene) -> tuple[bool, bool,
     """Right object; and right part; and whether the point is in that part."""
     if step is None:
         return False, False, False
-    box = next((o.bbox for o in scene.objects if o.id and o.id == step.object_id), None)
-    placed = true.object_box is None or (
-        iou(box, true.object_box) >= 0.5
-        if box
-        else step.point is None or contains(true.object_box, step.point)
-    )
-    thing = placed and related(step.object, true.object)
+    right_object = _is_placed(true, step, scene) and related(step.object, true.object)
     if true.part is None:
-        return thing, thing and step.role == true.role, thing and step.role == true.role
-    inside = step.point is not None and (
-        in_mask(step.point, true.region)
-        if isinstance(true.region, np.ndarray)
-        else contains(true.region or (), step.point)
-    )
-    return thing, thing and bool(matching_objects(step.part, [true.part])), inside
+        right_role = right_object and step.role == true.role
+        return right_object, right_role, right_role
+    right_part = right_object and bool(matching_objects(step.part, [true.part]))
+    if step.point is None:
+        inside = False
+    elif isinstance(true.region, np.ndarray):
+        inside = in_mask(step.point, true.region)
+    else:
+        inside = contains(true.region or (), step.point)
+    return right_object, right_part, inside
+
+
+def _is_placed(true: Expected, step: Step, scene: Scene) -> bool:
+    """Whether the step's object is where the true one is, as far as either says."""
+    if true.object_box is None:
+        return True
+    box = next((item.bbox for item in scene.objects if item.id and item.id == step.object_id), None)
+    if box:
+        return iou(box, true.object_box) >= 0.5
+    return step.point is None or contains(true.object_box, step.point)
 
 
 def tally(expected: Sequence[Expected], plan: Plan, scene: Scene) -> Tally:
@@ -60,15 +67,19 @@ def summarise(tallies: Sequence[Tally]) -> dict[str, Any]:
     """Shares with 95% Wilson intervals. A task's steps fail together, so each task counts once."""
     found = {}
     for name in MEASURES:
-        if pairs := [counts[name] for counts in tallies if name in counts]:
-            (hits, chances), spread = np.sum(pairs, axis=0).tolist(), 1.96**2 / len(pairs)
+        pairs = [counts[name] for counts in tallies if name in counts]
+        if pairs:
+            hits, chances = np.sum(pairs, axis=0).tolist()
             share = hits / chances
-            middle, half = share + spread / 2, (spread * share * (1 - share) + spread**2 / 4) ** 0.5
-            low, high = (middle - half) / (1 + spread), (middle + half) / (1 + spread)
-            found[name] = {
-                "share": share,
-                "low": max(low, 0.0),
-                "high": min(high, 1.0),
-                "of": chances,
-            }
+            low, high = _wilson_interval(share, len(pairs))
+            found[name] = {"share": share, "low": low, "high": high, "of": chances}
     return found
+
+
+def _wilson_interval(share: float, count: int) -> tuple[float, float]:
+    spread = 1.96**2 / count
+    middle = share + spread / 2
+    half = (spread * share * (1 - share) + spread**2 / 4) ** 0.5
+    low = (middle - half) / (1 + spread)
+    high = (middle + half) / (1 + spread)
+    return max(low, 0.0), min(high, 1.0)

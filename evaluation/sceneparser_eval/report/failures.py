@@ -27,7 +27,8 @@ def outcomes(
     partner = {id(true): guess for true, guess in pairs}
     spare = [guess for guess in predicted if all(guess is not other for _, other in pairs)]
     for item in truth:
-        guess, counts = partner.get(id(item)), by_name[item.name]
+        guess = partner.get(id(item))
+        counts = by_name[item.name]
         parts = {id(t): g for t, g in pair_boxes(item.parts, guess.parts, IOU)} if guess else {}
         for part in item.parts or ():
             if id(part) in parts:
@@ -47,5 +48,6 @@ def _unmatched(item: Object, spare: list[Object]) -> str:
 
 def _within(true: Part, guess: Part, rules: Rules) -> Counter[str]:
     wanted, offered = (Counter(a.action for a in part.affordances or ()) for part in (true, guess))
-    found, lacking = len(found_affordances(true, guess, rules)), (wanted - offered).total()
+    found = len(found_affordances(true, guess, rules))
+    lacking = (wanted - offered).total()
     return Counter(found=found, action=lacking, point=wanted.total() - found - lacking)

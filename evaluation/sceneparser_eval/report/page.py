@@ -16,7 +16,8 @@ from sceneparser_eval.report.pictures import side_by_side
 from sceneparser_eval.rows import Row
 from sceneparser_ros.core.files import finished
 
-RESAMPLES, WORST = 1000, 12
+RESAMPLES = 1000
+WORST = 12
 MEASURES = (*LEVELS, "ParseRate")
 # Table 1 of the paper: F1 at L1, L2 and L3, and ParseRate, in percent.
 PAPER = {
@@ -45,7 +46,8 @@ def _measures(total: np.ndarray) -> np.ndarray:
 
 def intervals(images: np.ndarray) -> np.ndarray:
     """95% intervals [4, 2] from counts [images, 11]. Whole images are drawn, as rows share them."""
-    rng, count = np.random.default_rng(0), len(images)
+    rng = np.random.default_rng(0)
+    count = len(images)
     draws = (
         np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLES)
     )
@@ -70,7 +72,8 @@ def write_report(answers: Path, rules: Rules, out: Path) -> None:
         by_image[row.image_path or str(number)].append(counts)
         statuses[row.status] += 1
         models.add(row.model or "")
-        truth, predicted = clean(row.gt, rules), clean(row.extracted_predictions, rules)
+        truth = clean(row.gt, rules)
+        predicted = clean(row.extracted_predictions, rules)
         for name in {item.name for item in truth + predicted}:
             true, found = ([o for o in side if o.name == name] for side in (truth, predicted))
             by_name[name or "(no name)"] += count_trees(true, found, rules)

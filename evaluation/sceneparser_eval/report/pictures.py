@@ -21,12 +21,14 @@ SIDE = 640
 def side_by_side(path: Path, trees: Sequence[list[rows.Object]]) -> tuple[list[str], bool]:
     """A data URL for each tree, and whether the image was there to draw on."""
     try:
-        image, found = Image.fromarray(read_image(path)), True
+        image = Image.fromarray(read_image(path))
+        found = True
         size = image.size
     except InputError:
         corners = [item.bbox[2:] for tree in trees for item in tree if item.bbox]
         size = np.max([*corners, (64, 48)], axis=0) * 1.05
-        image, found = Image.new("RGB", (1, 1), (60, 64, 72)), False
+        image = Image.new("RGB", (1, 1), (60, 64, 72))
+        found = False
     scale = SIDE / max(size)
     rgb = np.asarray(image.resize((max(round(size[0] * scale), 1), max(round(size[1] * scale), 1))))
     urls = []

@@ -24,7 +24,8 @@ def _swing(frame: int, seconds: float) -> float:
 
 
 def _seen_through(scene: Tabletop, scale: float, degrees: float) -> Tabletop:
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    cos = math.cos(math.radians(degrees))
+    sin = math.sin(math.radians(degrees))
     turn = scale * np.array([[cos, sin], [-sin, cos]])
     return replace(
         scene,

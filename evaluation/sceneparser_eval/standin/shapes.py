@@ -24,8 +24,10 @@ def _disc(x: float, radius: float, corners: int = 20) -> Polygon:
 
 
 def _mug(u: Uniform) -> list[Shape]:
-    side, top = u(0.22, 0.32), u(0.3, 0.45)
-    reach, grip = side + u(0.2, 0.28), u(0.55, 0.7) * top
+    side = u(0.22, 0.32)
+    top = u(0.3, 0.45)
+    reach = side + u(0.2, 0.28)
+    grip = u(0.55, 0.7) * top
     hole = _rectangle(side, 0.09 - grip, reach - 0.09, grip - 0.09)[::-1]
     rim = _rectangle(-side - 0.02, -top - 0.06, side + 0.02, 0.1 - top)
     return [
@@ -36,7 +38,9 @@ def _mug(u: Uniform) -> list[Shape]:
 
 
 def _bottle(u: Uniform) -> list[Shape]:
-    side, shoulder, cap = u(0.15, 0.24), u(-0.15, 0.05), u(0.08, 0.11)
+    side = u(0.15, 0.24)
+    shoulder = u(-0.15, 0.05)
+    cap = u(0.08, 0.11)
     right = [(side, 0.5), (side, shoulder), (cap * 0.7, -0.3)]
     return [
         Shape("body", right + [(-x, y) for x, y in reversed(right)], ("grasp",)),
@@ -45,7 +49,8 @@ def _bottle(u: Uniform) -> list[Shape]:
 
 
 def _hammer(u: Uniform) -> list[Shape]:
-    head, shaft = u(0.22, 0.32), u(0.06, 0.08)
+    head = u(0.22, 0.32)
+    shaft = u(0.06, 0.08)
     return [
         Shape("handle", _rectangle(-shaft, -0.28, shaft, u(0.4, 0.55)), ("grasp",)),
         Shape("head", _rectangle(-head, -u(0.46, 0.55), head, -0.28), ("hit",)),
@@ -53,7 +58,8 @@ def _hammer(u: Uniform) -> list[Shape]:
 
 
 def _knife(u: Uniform) -> list[Shape]:
-    joint, half = u(-0.15, 0.05), u(0.06, 0.08)
+    joint = u(-0.15, 0.05)
+    half = u(0.06, 0.08)
     blade = [(joint, -half), (0.6, -half), (0.35, half + 0.09), (joint, half + 0.09)]
     return [
         Shape("handle", _rectangle(-0.55, -half, joint, half), ("grasp",)),
@@ -62,7 +68,8 @@ def _knife(u: Uniform) -> list[Shape]:
 
 
 def _frying_pan(u: Uniform) -> list[Shape]:
-    radius, half = u(0.26, 0.34), u(0.06, 0.08)
+    radius = u(0.26, 0.34)
+    half = u(0.06, 0.08)
     return [
         Shape("bowl", _disc(-0.2, radius)),
         Shape("handle", _rectangle(radius - 0.21, -half, u(0.5, 0.62), half), ("grasp", "lift")),
@@ -70,7 +77,10 @@ def _frying_pan(u: Uniform) -> list[Shape]:
 
 
 def _drawer(u: Uniform) -> list[Shape]:
-    side, top, x, y = u(0.42, 0.55), u(0.22, 0.34), u(-0.15, 0.15), u(-0.08, 0.08)
+    side = u(0.42, 0.55)
+    top = u(0.22, 0.34)
+    x = u(-0.15, 0.15)
+    y = u(-0.08, 0.08)
     return [
         Shape("front panel", _rectangle(-side, -top, side, top)),
         Shape("handle", _rectangle(x - 0.17, y - 0.07, x + 0.17, y + 0.07), ("pull",)),
@@ -91,7 +101,9 @@ def _ball(u: Uniform) -> list[Shape]:
 
 
 def _teapot(u: Uniform) -> list[Shape]:
-    radius, reach, lid = u(0.26, 0.32), u(0.5, 0.58), u(0.1, 0.15)
+    radius = u(0.26, 0.32)
+    reach = u(0.5, 0.58)
+    lid = u(0.1, 0.15)
     spout = [(0.04 - radius, 0.14), (0.04 - radius, -0.04), (-reach, -0.26), (-reach, -0.14)]
     hole = _rectangle(radius - 0.02, -0.08, reach - 0.08, 0.08)[::-1]
     return [

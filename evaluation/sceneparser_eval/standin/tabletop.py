@@ -25,15 +25,18 @@ from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.core.files import finished
 from sceneparser_ros.core.hierarchy import Box
 
-WIDTH, HEIGHT = 640, 480
-MAX_ITEMS, MAX_OF_A_KIND = 5, 2
+WIDTH = 640
+HEIGHT = 480
+MAX_ITEMS = 5
+MAX_OF_A_KIND = 2
 SWAY = 40  # pixels either way, about 4 a frame
 Colour = tuple[float, ...]
 Corners = NDArray[np.float64]  # [corners, 2]
 
 
 def _bounds(corners: Corners) -> Box:
-    (x1, y1), (x2, y2) = corners.min(0).round(1).tolist(), corners.max(0).round(1).tolist()
+    x1, y1 = corners.min(0).round(1).tolist()
+    x2, y2 = corners.max(0).round(1).tolist()
     return x1, y1, x2, y2
 
 
@@ -74,7 +77,8 @@ class Tabletop:
         return replace(self, items=items, size=size)
 
     def swayed(self, frame: int) -> "Tabletop":
-        dx, dy = SWAY * math.sin(frame / 10), SWAY * math.sin(frame / 17)
+        dx = SWAY * math.sin(frame / 10)
+        dy = SWAY * math.sin(frame / 17)
         return replace(self, items=[item.moved(dx, dy) for item in self.items])
 
     def draw(self) -> Rgb:
@@ -100,8 +104,11 @@ def _contrasting(rng: random.Random, others: list[Colour]) -> Colour:
 def _random_item(rng: random.Random, name: str, background: Colour) -> Item:
     """An item around the origin."""
     tilt = math.pi if name in LYING else 0.15
-    angle, scale, mirror = rng.uniform(-tilt, tilt), rng.uniform(115, 190), rng.choice([-1, 1])
-    cos, sin = scale * math.cos(angle), scale * math.sin(angle)
+    angle = rng.uniform(-tilt, tilt)
+    scale = rng.uniform(115, 190)
+    mirror = rng.choice([-1, 1])
+    cos = scale * math.cos(angle)
+    sin = scale * math.sin(angle)
     pose = np.array([[mirror * cos, mirror * sin], [-sin, cos]])
     shapes = (KINDS | UNSEEN)[name](rng.uniform)
     colours = [_contrasting(rng, [background])]
@@ -113,7 +120,8 @@ def tabletops(
     seed: int, *, room_to_sway: bool = False, kinds: Sequence[str] = tuple(KINDS)
 ) -> Iterator[Tabletop]:
     """Endless scenes of one to five items that do not overlap."""
-    rng, margin = random.Random(seed), 2 + SWAY * room_to_sway
+    rng = random.Random(seed)
+    margin = 2 + SWAY * room_to_sway
     while True:
         background = tuple(rng.uniform(20, 235) for _ in range(3))
         items: list[Item] = []
@@ -151,7 +159,8 @@ def write_tabletops(
         range(scenes), tabletops(seed, room_to_sway=frames > 1, kinds=kinds), strict=False
     ):
         for frame in range(frames):
-            path, seen = f"images/{number:05}_{frame:04}.png", scene.swayed(frame).enlarged(size)
+            path = f"images/{number:05}_{frame:04}.png"
+            seen = scene.swayed(frame).enlarged(size)
             with finished(out / path) as file:
                 file.write_bytes(cv2.imencode(".png", seen.draw()[..., ::-1])[1].tobytes())
             labels.append(seen.annotation(path))

@@ -49,7 +49,8 @@ def _extend(weight: Tensor, length: int, scale: float) -> Tensor:
 
 class _Widener:
     def __init__(self, small: Config, size: Size) -> None:
-        self._small, self._size = small, size
+        self._small = small
+        self._size = size
         every = size.full_attention_every
         # Windowed and full attention alternate in the stand-in, and must go on doing so.
         self._places = {
@@ -63,7 +64,9 @@ class _Widener:
         found = _LAYER.search(name)
         if not found:
             return {name: weight}
-        kind, index, places = found[1], int(found[2]), self._places[found[1]]
+        kind = found[1]
+        index = int(found[2])
+        places = self._places[found[1]]
         depth = self._size.text_layers if kind == "layers" else self._size.vision_layers
         idle = [i for i in range(depth) if i not in places][index :: len(places)]
         scale = _FAINT if re.search(r"o_proj|down_proj|attn\.proj", name) else 1.0
@@ -84,7 +87,9 @@ class _Widener:
         return torch.stack([heads, torch.zeros_like(heads)], 2).flatten(0, 2)
 
     def _widen(self, name: str, w: Tensor) -> Tensor:
-        size, reads, writes = self._size, self._reads, self._writes
+        size = self._size
+        reads = self._reads
+        writes = self._writes
         mlp = size.vision_mlp if name.startswith("visual") else size.text_mlp
         copies = size.repeat // 2
         if "embed_tokens" in name:
@@ -110,7 +115,8 @@ class _Widener:
 
 def widen(source: Path, out: Path, size: Size | None = None) -> int:
     """Write the grown checkpoint, 7.5 GB at the default size. Returns its parameter count."""
-    small, size = read_config(source), size or Size()
+    small = read_config(source)
+    size = size or Size()
     if small.text.intermediate_size > size.text_mlp or small.text.vocab_size >= size.vocabulary:
         raise InputError(f"{source} is not the small stand-in")
     if out.exists() and any(out.iterdir()):
@@ -124,8 +130,10 @@ def widen(source: Path, out: Path, size: Size | None = None) -> int:
     for file in {*source.glob("*.json"), *source.glob("*.jinja")} - {source / "config.json"}:
         shutil.copyfile(file, out / file.name)
 
-    config, every = read_json(source / "config.json"), size.full_attention_every
-    text, vision = config["text_config"], config["vision_config"]
+    config = read_json(source / "config.json")
+    every = size.full_attention_every
+    text = config["text_config"]
+    vision = config["vision_config"]
     text["rope_parameters"]["mrope_section"] = [2 * n for n in small.text.mrope_section]
     text.update(
         vocab_size=size.vocabulary,

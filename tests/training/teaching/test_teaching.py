@@ -14,7 +14,7 @@ from sceneparser_ros.core.boxes import iou
 from sceneparser_ros.parsers.builtin.manifest import SHIPPED
 from sceneparser_ros.parsers.builtin.taught_model import TaughtModel
 from sceneparser_training.cli import main
-from sceneparser_training.teaching import lesson, nets, refining
+from sceneparser_training.teaching import nets, refining, trainer
 
 
 def teach(capfd, *arguments, status=0):
@@ -63,8 +63,8 @@ def test_five_pictures_with_boxes_teach_a_new_object(tmp_path, capfd):
 
 
 def test_many_pictures_train_a_net_that_survives_saving(tmp_path, capfd, monkeypatch):
-    for name, value in {"NET_PHOTOGRAPHS": 6, "NET_EACH": 2, "_MOST_TURNS": 2}.items():
-        monkeypatch.setattr(lesson, name, value)
+    for name, value in {"NET_PHOTOGRAPHS": 6, "NET_EACH": 2, "_MAX_AUGMENTATIONS": 2}.items():
+        monkeypatch.setattr(trainer, name, value)
     monkeypatch.setattr(nets, "EPOCHS", 25)
     monkeypatch.setattr(refining, "STEPS", 60)
     annotations = write_tabletops(tmp_path / "pictures", 6, kinds=["teapot"])

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from sceneparser_eval.datasets.annotations import Annotation
 from sceneparser_ros.core.synonyms import plain, related
 
-SAME_MEANING = (
-    0.45  # cosine. Low, since leaving a name out costs nothing and a synonym teaches lies
-)
+# A cosine. Low, since leaving a name out costs nothing and a synonym teaches lies.
+SAME_MEANING = 0.45
 _TRIES = 20
 
 

@@ -36,14 +36,14 @@ def _recipe(path: Path, arguments: argparse.Namespace, **changes: object) -> Rec
 
 
 @contextmanager
-def _team(device_name: str) -> Iterator[tuple[Processes, "torch.device"]]:
+def _distributed(device_name: str) -> Iterator[tuple[Processes, "torch.device"]]:
     from sceneparser_training.devices import claim_device, lend_to_deepspeed
 
     device = claim_device(device_name)
-    with processes(nccl=device.type == "cuda") as here:
-        if here.count > 1:
-            here.each(lambda: lend_to_deepspeed(device))
-        yield here, device
+    with processes(nccl=device.type == "cuda") as group:
+        if group.count > 1:
+            group.each(lambda: lend_to_deepspeed(device))
+        yield group, device
 
 
 def _train(run: "Run", arguments: argparse.Namespace) -> None:
@@ -55,11 +55,11 @@ def curriculum(arguments: argparse.Namespace) -> None:
     recipe = _recipe(arguments.config, arguments)
     from sceneparser_training.curriculum.run import Run
 
-    with _team(arguments.device) as (here, device):
-        run = Run(recipe, here, device)
+    with _distributed(arguments.device) as (group, device):
+        run = Run(recipe, group, device)
         if not arguments.check:
             _train(run, arguments)
-        elif not here.rank:
+        elif not group.rank:
             print(f"{len(run.samples)} images are fit to train on")
 
 
@@ -74,20 +74,20 @@ def ablations(arguments: argparse.Namespace) -> None:
 
     results: dict[str, Any] = {}
     read = cache(read_examples)  # configurations mostly share their annotations
-    with _team(arguments.device) as (here, device):
+    with _distributed(arguments.device) as (group, device):
         finals: dict[str, Path] = {}  # two rows of the paper's tables can be one run
         for name, recipe in recipes.items():
             if (key := recipe.model_dump_json(exclude={"out"})) not in finals:
-                run = Run(recipe, here, device, read)
+                run = Run(recipe, group, device, read)
                 if not run.validation.examples:
                     raise InputError("there is nothing to compare on; pass --validation")
-                if arguments.overwrite or not here.first(run.folder.is_finished):
+                if arguments.overwrite or not group.first(run.folder.is_finished):
                     _train(run, arguments)
                 finals[key] = run.folder.final
                 del run
                 gc.collect()
             results[name] = _row(json.loads((finals[key] / METRICS).read_bytes())["object"], recipe)
-        if not here.rank:
+        if not group.rank:
             show(results, arguments.json)
 
 

@@ -28,7 +28,8 @@ def write_description(
     def write(name: str, values: dict[str, Any]) -> None:
         (folder / f"{name}.json").write_text(json.dumps(values, indent=1))
 
-    shape, tokenizer = read_config(source), load_tokenizer(source)
+    shape = read_config(source)
+    tokenizer = load_tokenizer(source)
     coordinates = [write_bins([n]) for n in range(BINS)]
     missing = [name for name in coordinates if tokenizer.token_to_id(name) is None]
     tokenizer.add_special_tokens(missing)
@@ -51,7 +52,8 @@ def write_description(
             values["vocab_size"] = rows
     write("config", config)
 
-    least, most = shape.image.min_pixels, recipe.max_pixels or shape.image.max_pixels
+    least = shape.image.min_pixels
+    most = recipe.max_pixels or shape.image.max_pixels
     kinds = {
         "image_processor_type": "Qwen2VLImageProcessor",
         "processor_class": "Qwen2_5_VLProcessor",

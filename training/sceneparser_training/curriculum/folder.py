@@ -27,7 +27,9 @@ _WEIGHTS = {".safetensors", ".pt"}
 
 class RunFolder:
     def __init__(self, path: Path, identity: dict[str, Any], processes: Processes) -> None:
-        self.path, self.final, self._processes = path, path / "final", processes
+        self.path = path
+        self.final = path / "final"
+        self._processes = processes
         self._replaced = path / "final.replaced"
         self._identity = {"format": FORMAT} | identity | {"processes": processes.count}
 

@@ -31,7 +31,8 @@ class TokenBound:
             real = placeholders.normalise(name) not in {*placeholders.PARTS, ""}
             return node(name if name and real else placeholders.PART)
 
-        self._object, self._part = cache(node), cache(part)
+        self._object = cache(node)
+        self._part = cache(part)
         # Any affordance may be dropped, for its name or its lack of a point, and so be replaced.
         self._action = cache(lambda name: max(node(name or ""), node(placeholders.ACTION)))
         self._repeats = grammar == TRIPLETS

@@ -31,8 +31,11 @@ def spare_bytes(device: torch.device, model: nn.Module, processes: int) -> float
 
 class Budget:
     def __init__(self, recipe: Recipe, config: Config, dtype: torch.dtype, spare: float) -> None:
-        self._mode, self._spare = recipe.gradient_checkpointing, spare
-        text, vision, size = config.text, config.vision, dtype.itemsize
+        self._mode = recipe.gradient_checkpointing
+        self._spare = spare
+        text = config.text
+        vision = config.vision
+        size = dtype.itemsize
         # Bytes that the backward pass needs for each token: of all blocks, and of their inputs.
         patches = vision.spatial_merge_size**2 * vision.depth * size
         self._cell = patches * (11 * vision.hidden_size + 4 * vision.intermediate_size)

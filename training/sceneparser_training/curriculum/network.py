@@ -19,7 +19,9 @@ from sceneparser_training.curriculum.packs import Pack
 
 class LiveLayers(Layers):
     def __init__(self, model: Any, kernels: Kernels) -> None:
-        self.device, self.dtype, self.kernels = model.device, model.dtype, kernels
+        self.device = model.device
+        self.dtype = model.dtype
+        self.kernels = kernels
         self._modules = {classic_name(name): module for name, module in model.named_modules()}
         self._parameters = {classic_name(name): p for name, p in model.named_parameters()}
         self.recomputed = 0.0  # the share of blocks whose activations are not kept
@@ -71,7 +73,8 @@ def _causal(lengths: list[int], q: Tensor, k: Tensor, v: Tensor) -> Tensor:
 class Network(nn.Module):
     def __init__(self, model: Any, config: Config, kernels: Kernels) -> None:
         super().__init__()
-        self.model, self.layers = model, LiveLayers(model, kernels)
+        self.model = model
+        self.layers = LiveLayers(model, kernels)
         self._vision = VisionTower(self.layers, config)
         self._language = LanguageModel(self.layers, config.text)
         self._depth = config.text.num_hidden_layers

@@ -73,7 +73,8 @@ class Optimiser(ABC):
 
 class Local(Optimiser):
     def __init__(self, network: nn.Module, recipe: Recipe) -> None:
-        self._network, self._clip = network, recipe.max_grad_norm
+        self._network = network
+        self._clip = recipe.max_grad_norm
         self._live = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self.copies = {name: p.detach().float() for name, p in self._live.items()}
         # Summed in float32: one process adds up too many passes for bfloat16.

@@ -29,7 +29,8 @@ def share_out(samples: Sequence[Sample], processes: int, tokens: int) -> list[li
     packs: list[list[Sample]] = [[] for _ in range(each * processes)]
     lengths = np.zeros(len(packs), int)
     for sample in sorted(samples, key=lambda sample: -len(sample.tokens)):
-        packs[shortest := int(lengths.argmin())].append(sample)
+        shortest = int(lengths.argmin())
+        packs[shortest].append(sample)
         lengths[shortest] += len(sample.tokens)
     # Like lengths run at the same time, so that no process waits for another.
     packs = [packs[index] for index in np.argsort(-lengths, kind="stable")]
@@ -41,9 +42,14 @@ def answer_tokens(samples: Sequence[Sample]) -> int:
 
 
 def pack(samples: Sequence[Sample], images: Sequence[Rgb], weight: float) -> Pack:
-    positions, image_rows, answer_rows, offset = [], [], [], 0
+    positions = []
+    image_rows = []
+    answer_rows = []
+    offset = 0
     for sample in samples:
-        start, cells, length = sample.image_start, math.prod(sample.grid), len(sample.tokens)
+        start = sample.image_start
+        cells = math.prod(sample.grid)
+        length = len(sample.tokens)
         place = np.arange(length)[:, None].repeat(3, axis=1)
         place[start : start + cells] = start + np.indices((1, *sample.grid)).reshape(3, -1).T
         place[start + cells :] += max(sample.grid) - cells

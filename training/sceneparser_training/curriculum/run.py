@@ -71,7 +71,9 @@ class Run:
         device: torch.device,
         read: Callable[..., list[Example]] = read_examples,
     ) -> None:
-        self.recipe, self._processes, self._device = recipe, processes, device
+        self.recipe = recipe
+        self._processes = processes
+        self._device = device
         options = {"root": recipe.root, "skip_bad": recipe.skip_bad_lines, "processes": processes}
         self.validation = Validation(recipe, partial(read, **options))
         self.source = model_folder(recipe.model)
@@ -118,7 +120,7 @@ class Run:
             log.info("resuming after step %d", done)
             self._optimiser.load(self.recipe.out / f"checkpoint-{done}")
         first = not self._processes.rank
-        self._board = (
+        self._tensorboard = (
             SummaryWriter(self.recipe.out / "logs", purge_step=done + 1) if first else None
         )
         try:
@@ -133,16 +135,19 @@ class Run:
                 "max_pixels, or use the lora configuration"
             ) from None
         finally:
-            if self._board:
-                self._board.close()
+            if self._tensorboard:
+                self._tensorboard.close()
         self.folder.drop_checkpoints(math.inf)
         self._optimiser.close()
         del self._optimiser, self._network
         log.info("the model is in %s", self.folder.final)
 
     def _load(self) -> None:
-        recipe, config, processes = self.recipe, self._config, self._processes
-        device, dtype = self._device, training_dtype(recipe, self._device)
+        recipe = self.recipe
+        config = self._config
+        processes = self._processes
+        device = self._device
+        dtype = training_dtype(recipe, self._device)
         model = load_model(self.source, recipe, config, self._added, device, dtype)
         self._network = Network(model, config, training_kernels(recipe, device))
         spare = min(processes.gather(spare_bytes(device, model, processes.count)))
@@ -162,30 +167,37 @@ class Run:
         with ThreadPoolExecutor(4) as pool:
             for batch in self.samples.batches(stage, first):
                 shares = share_out(batch, self._processes.count, self._budget.pass_tokens)
-                for left, samples in zip(
-                    range(len(shares[0]), 0, -1), shares[self._processes.rank], strict=True
-                ):
-                    # A process that has no sample still takes part, with a weightless one.
-                    samples, weight = (
-                        (samples, 1 / answer_tokens(batch)) if samples else (batch[:1], 0)
-                    )
+                mine = shares[self._processes.rank]
+                for number, samples in enumerate(mine, 1):
+                    weight = 1 / answer_tokens(batch)
+                    if not samples:  # the process still takes part, with a weightless sample
+                        samples = batch[:1]
+                        weight = 0
                     images = list(pool.map(self.samples.pixels, samples))
-                    yield _Pass(pack(samples, images, weight), batch if left == 1 else None)
+                    yield _Pass(
+                        pack(samples, images, weight), batch if number == len(mine) else None
+                    )
 
     def _stage(self, stage: int, step: int) -> None:
-        recipe, optimiser, steps = self.recipe, self._optimiser, self.samples.steps(stage)
+        recipe = self.recipe
+        optimiser = self._optimiser
+        steps = self.samples.steps(stage)
         if not step:
             optimiser.forget()
-        losses, started, said = [], time.perf_counter(), -math.inf
+        losses = []
+        started = time.perf_counter()
+        last_logged = -math.inf
         for [(packed, batch)] in read_ahead(self._passes(stage, step), 1):
             self._network.layers.recomputed = self._budget.recomputed(packed)
             losses.append(optimiser.accumulate(packed, last=batch is not None))
             if batch is None:
                 continue
-            share, peak = schedule(step, steps, recipe.warmup_ratio), recipe.stages[stage]
+            share = schedule(step, steps, recipe.warmup_ratio)
+            peak = recipe.stages[stage]
             rates = share * peak.learning_rate, share * peak.vision_learning_rate
             optimiser.set_rates(*rates)
-            norm, step = optimiser.step(), step + 1
+            norm = optimiser.step()
+            step = step + 1
             loss = sum(self._processes.gather(float(torch.stack(losses).sum())))
             done = self._starts[stage] + step
             if not math.isfinite(loss + norm):
@@ -200,13 +212,14 @@ class Run:
             )  # fmt: skip
             state = f"stage {stage + 1}, loss {loss:.3f}, {speed:.1f} samples/s"
             self._progress.update(self._task, completed=done, description=state)
-            if self._progress.disable and time.monotonic() > said + _SECONDS_A_LINE:
+            if self._progress.disable and time.monotonic() > last_logged + _SECONDS_A_LINE:
                 log.info("step %d of %d: %s", done, self._starts[-1], state)
-                said = time.monotonic()
-            self._keep(stage, done, ends_stage=step == steps)
-            losses, started = [], time.perf_counter()
+                last_logged = time.monotonic()
+            self._save_progress(stage, done, ends_stage=step == steps)
+            losses = []
+            started = time.perf_counter()
 
-    def _keep(self, stage: int, done: int, *, ends_stage: bool) -> None:
+    def _save_progress(self, stage: int, done: int, *, ends_stage: bool) -> None:
         """Validate, export and checkpoint, as each is due."""
         last = done == self._starts[-1]
         if ends_stage or done % self.recipe.validation_steps == 0:
@@ -217,8 +230,8 @@ class Run:
                     save_model(self._network.model, self._config, self._description, folder)
                     (folder / METRICS).write_text(json.dumps(results, indent=1))
         if not last and (ends_stage or done % self.recipe.checkpoint_steps == 0):
-            if self._board:
-                self._board.flush()
+            if self._tensorboard:
+                self._tensorboard.flush()
             with self.folder.writing(f"checkpoint-{done}") as folder:
                 self._optimiser.save(folder)
             self.folder.drop_checkpoints(done)
@@ -239,5 +252,6 @@ class Run:
         return results
 
     def _record(self, group: str, step: int, /, **values: float) -> None:
-        for name, value in values.items() if self._board else ():
-            self._board.add_scalar(f"{group}/{name}", value, step)  # type: ignore[union-attr]
+        if self._tensorboard:
+            for name, value in values.items():
+                self._tensorboard.add_scalar(f"{group}/{name}", value, step)

@@ -43,7 +43,9 @@ class Samples:
     def __init__(
         self, examples: Sequence[Example], recipe: Recipe, config: Config, vocabulary: Vocabulary
     ) -> None:
-        self._recipe, self._config, self._vocabulary = recipe, config, vocabulary
+        self._recipe = recipe
+        self._config = config
+        self._vocabulary = vocabulary
         self._grammar = FORMATS[recipe.answer_format]
         authors = recipe.prompts == "authors"
         self._templates = templates.TARGETS if authors else [prompts.TARGET]
@@ -72,7 +74,8 @@ class Samples:
 
     def batches(self, stage: int, first: int = 0) -> Iterator[list[Sample]]:
         """The samples of each of a stage's steps, from step `first` on."""
-        size, order = self._recipe.batch_size, list[int]()
+        size = self._recipe.batch_size
+        order = list[int]()
         for step in range(first, self.steps(stage)):
             epoch, batch = divmod(step, math.ceil(len(self) / size))
             key = f"{self._recipe.seed} {stage} {epoch}"
@@ -94,13 +97,14 @@ class Samples:
         )
 
     def _draw(self, index: int, stage: int, rng: random.Random) -> Sample:
-        recipe, (example, targets) = self._recipe, self._askable[index]
-        pseudo = rng.random() < (
-            recipe.stages[stage].pseudo_share
-            if recipe.pseudo_share is None
-            else recipe.pseudo_share
-        )
-        kind, template = rng.random(), rng.choice(self._templates)
+        recipe = self._recipe
+        example, targets = self._askable[index]
+        pseudo_share = recipe.pseudo_share
+        if pseudo_share is None:
+            pseudo_share = recipe.stages[stage].pseudo_share
+        pseudo = rng.random() < pseudo_share
+        kind = rng.random()
+        template = rng.choice(self._templates)
         target = rng.choice([name for name in targets if name] or [None])
         if kind < recipe.scene_share and None in targets:
             target = None
@@ -110,12 +114,14 @@ class Samples:
 
     def _targets(self, example: Example, overlong: list[str]) -> Iterator[str | None]:
         """The questions that fit in `max_length`; None is the whole scene."""
-        most, sizes = self._recipe.max_length, dict[str, int]()
+        most = self._recipe.max_length
+        sizes = dict[str, int]()
         for label in example.annotation.objects or ():
             name = sys.intern(label.phrase or "")
             sizes[name] = sizes.get(name, 0) + self._bound(label)
         questions: list[tuple[str | None, int]] = [*sorted(sizes.items())]
-        questions += [(None, sum(sizes.values()))] * bool(self._recipe.scene_share)
+        if self._recipe.scene_share:
+            questions.append((None, sum(sizes.values())))
         room = most - math.prod(self._grid(example)) - templates.MOST_PROMPT_TOKENS
         for target, size in questions:
             if size > room:  # writing a sample out to count its tokens is slow
@@ -134,17 +140,22 @@ class Samples:
         return height // cell, width // cell
 
     def _sample(self, example: Example, target: str | None, template: str, pseudo: bool) -> Sample:
-        vocabulary, grammar, grid = self._vocabulary, self._grammar, self._grid(example)
+        vocabulary = self._vocabulary
+        grammar = self._grammar
+        grid = self._grid(example)
         tokens = self._before_image + [vocabulary.image] * math.prod(grid) + self._after_image
         tokens += vocabulary.encode(prompts.question(target, template)) + self._after_question
-        answer_start, labels = len(tokens), example.annotation.objects or ()
+        answer_start = len(tokens)
+        labels = example.annotation.objects or ()
         objects = without_placeholders([as_object(o) for o in labels if target in (None, o.phrase)])
         nodes = to_nodes(with_placeholders(objects) if pseudo else objects, example.size)
         # Piece by piece, so that a label such as "<12>" stays text.
-        before, quote = ROOT, ""
+        before = ROOT
+        quote = ""
         for depth, label, bins in from_hierarchy(nodes, grammar):
             tokens += vocabulary.encode(quote + grammar.lead(before, depth, label) + '"')
             tokens += [vocabulary.coordinates[n] for n in bins or ()]
-            before, quote = depth, '"'
+            before = depth
+            quote = '"'
         tokens += vocabulary.encode(quote + grammar.between(before, ROOT)) + self._end
         return Sample(example, grid, tokens, len(self._before_image), answer_start, pseudo)

@@ -59,8 +59,10 @@ def stock_inputs(
 
 class _Bench:
     def __init__(self, source: Path, scratch: Path, arguments: argparse.Namespace) -> None:
-        self._source, self._description = source, scratch / "description"
-        self._device, self._repeats = pick_device(arguments.device), arguments.repeats
+        self._source = source
+        self._description = scratch / "description"
+        self._device = pick_device(arguments.device)
+        self._repeats = arguments.repeats
         annotations = write_tabletops(scratch, arguments.samples, seed=1000, size=SIZE)
         fixed = {"batch_size": arguments.samples, "max_pixels": SIZE[0] * SIZE[1]}
         changes = ["gradient_checkpointing=auto", *arguments.set]
@@ -76,7 +78,9 @@ class _Bench:
         self._weight = 1 / answer_tokens(self.batch)
 
     def ours(self) -> tuple[Record, Gradients]:
-        recipe, config, device = self._recipe, self._config, self._device
+        recipe = self._recipe
+        config = self._config
+        device = self._device
         model = load_model(self._source, recipe, config, self._added, device, self.dtype)
         network = Network(model, config, training_kernels(recipe, device))
         # As in a real run, this leaves room for an optimiser that is not there.
@@ -159,7 +163,8 @@ def speed(arguments: argparse.Namespace) -> None:
             "transformers, checkpointing": partial(bench.stock, bench.dtype, checkpointing=True),
         }
         record, exact = bench.stock(torch.float32, checkpointing=True, timed=False)
-        results, exact = {"transformers, float32": record}, {n: g.cpu() for n, g in exact.items()}
+        results = {"transformers, float32": record}
+        exact = {n: g.cpu() for n, g in exact.items()}
         for engine, run in engines.items():
             gc.collect()
             record, gradients = run()

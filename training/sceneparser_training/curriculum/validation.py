@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from sceneparser_eval.distributed import Processes
 from sceneparser_eval.inference import Sample, ask, read_sample
 from sceneparser_eval.matching import Rules
 from sceneparser_eval.metrics import score
+from sceneparser_eval.rows import Row
 from sceneparser_ros.core.config import ModelConfig
 from sceneparser_ros.parsers.vlm.kernels import Kernels
 from sceneparser_ros.parsers.vlm.parser import VlmParser
@@ -28,9 +30,9 @@ class Validation:
         """The recipe's file, else val.jsonl beside the annotations, else some of those."""
         examples = read(recipe.annotations)
         beside = recipe.annotations.with_name("val.jsonl")
-        file = recipe.validation or (
-            beside if beside.exists() and beside != recipe.annotations else None
-        )
+        file = recipe.validation
+        if not file and beside.exists() and beside != recipe.annotations:
+            file = beside
         pool = read(file) if file else examples
         count = min(recipe.validation_images, len(pool) if file else len(pool) // HELD_OUT)
         self.examples = random.Random(0).sample(pool, count)
@@ -50,16 +52,12 @@ class Validation:
             samples = [Sample(e.image, questions_of(e.annotation, level)) for e in self.examples]
             mine = range(processes.rank, len(samples), processes.count)
             read = ((index, samples[index], read_sample(samples[index].image)) for index in mine)
-            entries = [
-                e for batch in read_ahead(read, parser.batch_size) for e in ask(parser, batch)
-            ]
-            rows = [
-                row
-                for share in processes.gather(entries)
-                for e in share
-                for row in answer_rows(
-                    self.examples[e.index].annotation, samples[e.index], e, self._paths, ""
-                )
-            ]
+            entries = []
+            for batch in read_ahead(read, parser.batch_size):
+                entries += ask(parser, batch)
+            rows: list[Row] = []
+            for entry in chain(*processes.gather(entries)):
+                annotation = self.examples[entry.index].annotation
+                rows += answer_rows(annotation, samples[entry.index], entry, self._paths, "")
             results[level] = score(rows, Rules(level)) | affordance_scores(rows, Rules(level))
         return results

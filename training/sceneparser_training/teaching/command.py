@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from pathlib import Path
 
 import torch
 
@@ -18,17 +19,24 @@ from sceneparser_ros.parsers.builtin.taught_model import WEIGHTS, TaughtModel
 from sceneparser_ros.parsers.loading import BUILTIN
 from sceneparser_training.examples import check_examples
 from sceneparser_training.names import read_names
-from sceneparser_training.teaching.lesson import Lesson
-from sceneparser_training.teaching.photos import Studio
+from sceneparser_training.teaching.photos import PhotoLoader
 from sceneparser_training.teaching.sources import read_labelled
+from sceneparser_training.teaching.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
 
+def _base_folder(base: str) -> Path | None:
+    if base == "none":
+        return None
+    return SHIPPED if base == BUILTIN else model_folder(base)
+
+
 @torch.no_grad()
 def teach(arguments: argparse.Namespace) -> None:
-    out, base, names = arguments.out, arguments.base, read_names(arguments.names)
-    base_folder = None if base == "none" else SHIPPED if base == BUILTIN else model_folder(base)
+    out = arguments.out
+    names = read_names(arguments.names)
+    base_folder = _base_folder(arguments.base)
     written = [out / MANIFEST, out / WEIGHTS]
     inputs = input_files([*arguments.annotations, arguments.names], base_folder)
     refuse_overwriting(written, inputs)
@@ -47,10 +55,10 @@ def teach(arguments: argparse.Namespace) -> None:
     known = TaughtModel.load(base_folder) if base_folder else TaughtModel()
     out.mkdir(parents=True, exist_ok=True)  # now, so that an unwritable place costs no work
     networks = Networks.load(pick_device(arguments.device))
-    lesson = Lesson(known, examples, Studio(networks), arguments.folds)
-    lesson.teach(names)
+    trainer = Trainer(known, examples, PhotoLoader(networks), arguments.folds)
+    trainer.teach(names)
     known.manifest.credit = "; ".join(filter(None, [known.manifest.credit, arguments.credit]))
     with uninterrupted():  # its two files must be of one lesson
         known.save(out)
-    show(dict(sorted(lesson.scores.items())), arguments.json)
+    show(dict(sorted(trainer.scores.items())), arguments.json)
     log.info("the model is in %s", out)

@@ -17,8 +17,8 @@ from sceneparser_ros.models.box_ops import areas, overlaps
 from sceneparser_ros.parsers.builtin.boxnet import BoxNet, Cells, detections
 from sceneparser_ros.parsers.builtin.manifest import Net
 from sceneparser_ros.parsers.builtin.networks import Networks
-from sceneparser_training.teaching.fitting import held_out
-from sceneparser_training.teaching.views import CHANNELS, Altered, Projection
+from sceneparser_training.teaching.augmentation import CHANNELS, AugmentedView, Projection
+from sceneparser_training.teaching.fitting import split_folds
 
 EPOCHS = 9
 _DROPOUT = (0.5, 0.5, 0.5, 0.3)  # of each map's channels; DINOv2's carry over best
@@ -26,20 +26,28 @@ _BATCH = 2
 
 
 def _loss(cells: Cells, boxes: Tensor, classes: Tensor) -> Tensor:
-    """Cells near a box's middle learn that box, and a score that says how well they have."""
-    target, weights = torch.zeros_like(cells.logits), torch.ones_like(cells.logits)
+    """Cells near a box's middle learn that box, and a score that says how well they have.
+
+    The losses are GIoU for boxes, cross-entropy for classes and quality focal loss for scores.
+    """
+    target = torch.zeros_like(cells.logits)
+    weights = torch.ones_like(cells.logits)
     loss = target.new_zeros(())
     if len(boxes):
-        middles, sides = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
+        middles = (boxes[:, :2] + boxes[:, 2:]) / 2
+        sides = boxes[:, 2:] - boxes[:, :2]
         distances = (cells.places[:, None] - middles) / (0.2 * sides).maximum(0.6 * cells.step)
         squares = distances.square().sum(-1)  # [cells, boxes]
         nearness, owner = (-0.5 * (squares - squares.amin(0))).exp().max(1)
         near = nearness > 0.2
-        nearness, owner, said = nearness[near], owner[near], cells.boxes[near]
+        nearness = nearness[near]
+        owner = owner[near]
+        predicted = cells.boxes[near]
         # Small boxes, with few cells, count as much as large ones.
         share = nearness / nearness.new_zeros(len(boxes)).index_add(0, owner, nearness)[owner]
-        shared, union = overlaps(said, true := boxes[owner])
-        hull = areas(torch.cat([said.minimum(true)[:, :2], said.maximum(true)[:, 2:]], 1))
+        true = boxes[owner]
+        shared, union = overlaps(predicted, true)
+        hull = areas(torch.cat([predicted.minimum(true)[:, :2], predicted.maximum(true)[:, 2:]], 1))
         naming = F.cross_entropy(cells.classes[near], classes[owner], reduction="none")
         loss = (share * (2 * (2 - shared / union - union / hull) + naming / 2)).sum()
         target[near] = (shared / union).detach() * nearness**0.3
@@ -49,10 +57,13 @@ def _loss(cells: Cells, boxes: Tensor, classes: Tensor) -> Tensor:
 
 
 @torch.enable_grad()
-def train(views: Sequence[Altered], described: Net, networks: Networks, brevity: int = 1) -> BoxNet:
+def train(
+    views: Sequence[AugmentedView], described: Net, networks: Networks, brevity: int = 1
+) -> BoxNet:
     torch.manual_seed(0)
     epochs = EPOCHS / brevity
-    device, rng = networks.device, random.Random(0)
+    device = networks.device
+    rng = random.Random(0)
     dtype = torch.bfloat16 if networks.dtype == torch.bfloat16 else torch.float32
     net = BoxNet(len(described.objects), len(described.parts), CHANNELS)
     for outlet in (net.objects, net.parts):
@@ -80,7 +91,7 @@ def train(views: Sequence[Altered], described: Net, networks: Networks, brevity:
     return net.eval()
 
 
-def over_whole_maps(net: BoxNet, onto: Sequence[Projection]) -> BoxNet:
+def fold_in_projections(net: BoxNet, onto: Sequence[Projection]) -> BoxNet:
     """With the projections folded into its first layers."""
     net.cpu()
     for inlet, (weight, bias) in zip(net.inlets, onto, strict=True):
@@ -91,20 +102,19 @@ def over_whole_maps(net: BoxNet, onto: Sequence[Projection]) -> BoxNet:
 
 
 def cross_validate(
-    views: Sequence[Altered], described: Net, networks: Networks, folds: int
+    views: Sequence[AugmentedView], described: Net, networks: Networks, folds: int
 ) -> dict[tuple[str, str], float]:
     """F1 at IoU 0.5 for each object and part. The folds train briefly, so it errs low."""
     originals = {view.photograph: view for view in reversed(views)}
     keys = [(name, "") for name in described.objects], [(h.object, h.part) for h in described.parts]
     hits: Counter[tuple[str, str]] = Counter()
     totals = hits.copy()
-    for hidden in held_out(list(originals), folds):
+    for hidden in split_folds(list(originals), folds):
         kept = [view for view in views if view.photograph not in hidden]
         net = train(kept, described, networks, brevity=folds)
         for view in (view for path, view in originals.items() if path in hidden):
-            blank = Image.new(
-                "RGB", view.size
-            )  # the folds' refiners are untrained, and do not look
+            # The folds' refiners are untrained, and do not look.
+            blank = Image.new("RGB", view.size)
             found = detections(net, described, view.inputs(torch.float32, networks.device), blank)
             guesses = [((d.name, ""), d.box) for d in found]
             guesses += [((d.name, part.part_name), part.bbox) for d in found for part in d.parts]
@@ -115,8 +125,7 @@ def cross_validate(
             ]
             totals.update(key for key, _ in truth + guesses)
             for key in {key for key, _ in truth}:
-                sides = (
-                    [Part("", box) for its, box in side if its == key] for side in (truth, guesses)
-                )
-                hits[key] += len(pair_boxes(next(sides), next(sides), IOU))
+                true = [Part("", box) for other, box in truth if other == key]
+                predicted = [Part("", box) for other, box in guesses if other == key]
+                hits[key] += len(pair_boxes(true, predicted, IOU))
     return {key: ratio(2 * hits[key], total) for key, total in totals.items()}

@@ -26,8 +26,8 @@ def labels_of(example: Example) -> list[tuple[str, Any]]:
     return [(object_name(item.phrase or ""), item) for item in example.annotation.objects or ()]
 
 
-class Studio:
-    """The networks that teaching needs."""
+class PhotoLoader:
+    """Opens photographs, with the networks that teaching needs."""
 
     def __init__(self, networks: Networks) -> None:
         self.networks = networks
@@ -43,14 +43,16 @@ class Studio:
 
 
 class Photo(View):
-    def __init__(self, example: Example, studio: Studio) -> None:
+    def __init__(self, example: Example, loader: PhotoLoader) -> None:
         with naming(example.image):
-            super().__init__(studio.networks, Image.fromarray(read_image(example.image)))
-        self.example, self.labels, self._studio = example, labels_of(example), studio
+            super().__init__(loader.networks, Image.fromarray(read_image(example.image)))
+        self.example = example
+        self.labels = labels_of(example)
+        self._loader = loader
 
     @cached_property
     def _outline(self) -> Callable[[Box], Mask]:
-        return self._studio.outliner.on(self.image)
+        return self._loader.outliner.on(self.image)
 
     def mask(self, label: Any, box: Box) -> Mask:
         """The label's own, or else SAM 2's. A box alone teaches much of the background too."""
@@ -63,7 +65,7 @@ class Photo(View):
         return mask
 
 
-def cover(mask: Mask, grid: tuple[int, int], region: Box | None = None) -> Tensor:
+def mask_coverage(mask: Mask, grid: tuple[int, int], region: Box | None = None) -> Tensor:
     """The share of each cell [rows, columns] of the region that the mask covers."""
     shares = Image.fromarray(mask.astype(np.float32)).resize(grid, Image.Resampling.BOX, region)
     return torch.tensor(np.asarray(shares))
