@@ -116,3 +116,12 @@ def test_the_reference_s_examples_run(tmp_path, monkeypatch):
         exec(code.replace('"builtin"', repr(str(STANDIN))), names)
     assert names["plan"].steps[0].position
     assert names["scene"].objects
+
+
+def test_the_manual_s_stage_keeps_what_is_within_reach():
+    section = (ROOT / "docs/extending.md").read_text().split("## Adding a stage")[1]
+    [code] = re.findall(r"```python\n(.*?)```", section, re.S)
+    exec(code.replace('"builtin"', repr(str(STANDIN))), names := {})
+    frames = (Frame.from_arrays(RGB, METRES * scale, K) for scale in (0.7, 1.5))
+    near, far = (names["perception"].parse(frame).objects for frame in frames)
+    assert (len(near), far) == (len(TABLE.items), [])

@@ -17,5 +17,7 @@ python tests/fetch_models.py
 
 # In a network namespace with only loopback, test cameras cannot reach a real robot.
 export HF_HUB_OFFLINE=1
+# Two workers of one thread each: most tests wait, or keep only one core busy.
+export OMP_NUM_THREADS=1
 exec unshare --map-root-user --net \
-  sh -c 'ip link set lo up && exec python -m pytest "$@"' pytest "$@"
+  sh -c 'ip link set lo up && exec python -m pytest "$@"' pytest -n 2 --dist loadgroup "$@"

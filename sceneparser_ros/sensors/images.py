@@ -60,19 +60,19 @@ def checked_size(path: Path) -> tuple[int, int]:
 
 
 def decode_image(source: Path | io.BytesIO, *, upright: bool = True) -> Rgb:
-    with open_image(source) as image:
-        if upright:
-            ImageOps.exif_transpose(image, in_place=True)
+    with open_image(source, upright=upright) as image:
         return _to_rgb(image)
 
 
 @contextmanager
-def open_image(source: Path | io.BytesIO) -> Iterator[Image.Image]:
+def open_image(source: Path | io.BytesIO, *, upright: bool = False) -> Iterator[Image.Image]:
     """Whatever goes wrong while the image is read becomes an `InputError`."""
     try:
         with Image.open(source, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            if upright:
+                ImageOps.exif_transpose(image, in_place=True)
             yield image
     except Image.DecompressionBombError:
         raise InputError(f"the image has more than {MAX_PIXELS:,} pixels") from None

@@ -1,7 +1,16 @@
 import os
 import socket
+from pathlib import Path
 
 import pytest
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Nodes share /tf, /clock, /diagnostics and /dev/shm, so one worker runs all these tests."""
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            item.add_marker(pytest.mark.xdist_group("ros"))
 
 
 @pytest.fixture

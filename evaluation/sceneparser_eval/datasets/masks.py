@@ -1,26 +1,17 @@
 """Masks, upright as their images are, and whether a point lies in one."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from sceneparser_ros.core.errors import InputError, naming
 from sceneparser_ros.core.hierarchy import Point
 from sceneparser_ros.sensors.images import open_image
 
 Mask = NDArray[np.bool_]  # [height, width]
-
-
-@contextmanager
-def _open_upright(path: Path) -> Iterator[Image.Image]:
-    with open_image(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        yield image
 
 
 @lru_cache(maxsize=32)
@@ -30,7 +21,7 @@ def read_mask(path: Path) -> Mask | None:
     None if the file is not a readable image.
     """
     try:
-        with _open_upright(path) as image:
+        with open_image(path, upright=True) as image:
             return np.asarray(np.atleast_3d(np.asarray(image)).any(axis=2))
     except InputError:
         return None
@@ -41,7 +32,7 @@ def read_region(path: Path, threshold: float = 0.0) -> Mask:
 
     On a clear background, the region is whatever is painted.
     """
-    with naming(path), _open_upright(path) as image:
+    with naming(path), open_image(path, upright=True) as image:
         heat = _heat(image)
     return np.asarray(heat > threshold * heat.max())
 

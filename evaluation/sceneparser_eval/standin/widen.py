@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor
 
 from sceneparser_ros.core.errors import InputError
 from sceneparser_ros.core.files import finished, read_json
+from sceneparser_ros.models.tensor_files import read_tensors
 from sceneparser_ros.parsers.vlm.config import Config, read_config
 
 _FAINT = 2.0**-40
@@ -123,7 +124,7 @@ def widen(source: Path, out: Path, size: Size | None = None) -> int:
         raise InputError(f"{out} is not empty")
     widener = _Widener(small, size)
     tensors: dict[str, Tensor] = {}
-    for name, weight in load_file(source / "model.safetensors").items():
+    for name, weight in read_tensors(source / "model.safetensors").items():
         tensors |= widener.tensors(name, weight)
     with finished(out / "model.safetensors") as path:
         save_file(tensors, path, metadata={"format": "pt"})
