@@ -71,7 +71,7 @@ def main(model: str, minutes: str, least_ms: str = "0") -> None:
     around(live.worker, "offer", lambda _: note("before parse ms", "poll"))
     around(node._session, "parsed", lambda s: note("after parse ms", "parse", s.stats.latency_ms))
     around(live, "_take", lambda _: note("tracking ms", "_take"))
-    around(live, "_tracked", lambda scene: figures["age ms"].append(scene.age_ms or 0))
+    around(live, "_predicted", lambda scene: figures["age ms"].append(scene.age_ms or 0))
     source = multiprocessing.get_context("spawn").Process(target=camera, args=[float(minutes) * 60])
     source.start()
     for minute in itertools.count(1):

@@ -84,7 +84,7 @@ def _has_part(item: Object, name: str) -> bool:
     return any(plain(part.part_name) == name for part in item.parts)
 
 
-class Grounding:
+class SceneGrounding:
     def __init__(self, scene: Scene, text_embeddings: "TextEmbeddings | None") -> None:
         self.scene = scene
         self.ranked_objects = _likeliest_first(scene.objects)

@@ -11,7 +11,7 @@ from sceneparser_ros.parsers.base import raise_if_cancelled
 from sceneparser_ros.planning.builder import PlanBuilder
 from sceneparser_ros.planning.clauses import read_task
 from sceneparser_ros.planning.codes import RefusalError
-from sceneparser_ros.planning.grounding import Grounding, Mention
+from sceneparser_ros.planning.grounding import Mention, SceneGrounding
 from sceneparser_ros.planning.phrases import Clause
 from sceneparser_ros.planning.plans import Chain, Planner, Step, chains_of, refuse_sharp
 from sceneparser_ros.planning.questions import best_answer
@@ -44,7 +44,7 @@ class LocalPlanner(Planner):
     def _steps(self, task: str, scene: Scene, rgb: Rgb | None, cancel: Event | None) -> list[Step]:
         actions = {plain(affordance.action) for _, _, affordance in scene.chains()}
         clauses = read_task(task, actions)
-        grounding = Grounding(scene, self._text_embeddings)
+        grounding = SceneGrounding(scene, self._text_embeddings)
         builder = PlanBuilder(grounding.forbidden(clauses))
         interpreter = _Interpreter(grounding, builder, self._text_embeddings)
         for index, clause in enumerate(clauses):
@@ -60,7 +60,7 @@ class _Interpreter:
     """Adds the steps of one task's clauses to the builder."""
 
     def __init__(
-        self, grounding: Grounding, builder: PlanBuilder, text_embeddings: TextEmbeddings
+        self, grounding: SceneGrounding, builder: PlanBuilder, text_embeddings: TextEmbeddings
     ) -> None:
         self._grounding = grounding
         self._builder = builder

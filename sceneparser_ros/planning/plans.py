@@ -110,9 +110,9 @@ class Planner(ABC):
         """Objects without an id are given one. A server's fault raises `ModelError`."""
         check_task(task)
         plan = Plan(task=task, planner=self.name, frame_id=scene.frame_id)
-        if self.needs_scene and scene.status == "failed":
+        if fault := self._unusable(scene, rgb):
             plan.status = "failed"
-            plan.reason = f"the frame could not be parsed: {scene.error}"
+            plan.reason = f"the frame could not be parsed: {fault}"
             plan.code = "parse_failed"
             return plan
         if not all(item.id for item in scene.objects):
@@ -127,6 +127,15 @@ class Planner(ABC):
             plan.reason = str(error)
             plan.code = error.code
         return plan
+
+    def _unusable(self, scene: Scene, rgb: Rgb | None) -> str | None:
+        """Why nothing can be planned on this frame."""
+        if self.needs_scene:
+            return str(scene.error) if scene.status == "failed" else None
+        # No parser has judged the image, and a server would point at a black one too.
+        from sceneparser_ros.parsers.image_quality import why_blind
+
+        return None if rgb is None else why_blind(rgb)
 
     def _upright_steps(
         self, task: str, scene: Scene, rgb: Rgb | None, cancel: Event | None

@@ -14,7 +14,7 @@ from sceneparser_ros.parsers.remote.conventions import CONVENTIONS, GENERAL_LIMI
 from sceneparser_ros.parsers.remote.replies import read_reply, reply_format
 from sceneparser_ros.planning.clauses import read_task
 from sceneparser_ros.planning.codes import RefusalError, RequestError
-from sceneparser_ros.planning.grounding import Grounding, is_forbidden
+from sceneparser_ros.planning.grounding import SceneGrounding, is_forbidden
 from sceneparser_ros.planning.plans import Chain, Planner, Role, Step
 from sceneparser_ros.protocol.coordinates import dequantise
 from sceneparser_ros.protocol.images import CELL, model_size, resize
@@ -139,7 +139,7 @@ class RemotePlanner(Planner):
 
 def _chain_steps(reply: _ChainPlan, task: str, scene: Scene) -> list[Step]:
     """The model's choices, each checked against the scene and the task's prohibitions."""
-    forbidden = Grounding(scene, None).forbidden(read_task(task))
+    forbidden = SceneGrounding(scene, None).forbidden(read_task(task))
     objects = dict(enumerate(scene.objects, 1))
     chains = {number: Chain(*chain) for number, chain in enumerate(scene.chains())}
     steps = []

@@ -15,7 +15,7 @@ from ros.dds_profiles import (
     OPEN_UDP,
     OURS,
     SHM,
-    ModelConfig,
+    Environment,
     humble_localhost_only,
     using,
     with_transports,
@@ -37,7 +37,7 @@ def hosts(tmp_path: Path) -> Iterator[tuple[Host, Host]]:
 
 
 def frames_abroad(
-    hosts: tuple[Host, Host], cameras: dict[str, ModelConfig], awaited: set[str]
+    hosts: tuple[Host, Host], cameras: dict[str, Environment], awaited: set[str]
 ) -> Counter[str]:
     """Runs all cameras at once, until the other host has 40 frames of each awaited one."""
     robot, other = hosts

@@ -221,6 +221,11 @@ def test_without_the_hierarchy_a_server_s_points_become_the_image_s(server):
     assert "knife" not in json.dumps(server.requests[0]["messages"][0]["content"][1])
 
 
+def test_a_server_is_not_asked_to_point_in_a_black_image(server):
+    plan = load_planner(server.url, hierarchy=False).plan("take the mug", Scene(), RGB * 0)
+    assert (plan.status, plan.code, server.requests) == ("failed", "parse_failed", [])
+
+
 def test_a_slow_server_can_be_cancelled(server):
     server.replies, cancel, start = (
         [(*completion({"steps": []}), True)],

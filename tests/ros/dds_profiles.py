@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from uuid import uuid4
 
-ModelConfig = dict[str, str]  # environment variables
+Environment = dict[str, str]  # environment variables
 
 OURS = (Path(__file__).parents[2] / "config/fastdds.xml").read_text()
 BLANK = """<dds xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles"><profiles>
@@ -33,7 +33,7 @@ def humble_localhost_only(profile: str) -> str:
     return with_transports(profile, humble_udp=LOOPBACK_UDP, humble_shm=SHM)
 
 
-def using(folder: Path, profile: str) -> ModelConfig:
+def using(folder: Path, profile: str) -> Environment:
     path = folder / f"{uuid4().hex}.xml"
     path.write_text(profile)
     return dict.fromkeys(

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
-from ros.dds_profiles import BLANK, LOCALHOST, OURS, ModelConfig, humble_localhost_only, using
+from ros.dds_profiles import BLANK, LOCALHOST, OURS, Environment, humble_localhost_only, using
 from ros.two_hosts import two_hosts, until
 
 FRAMES = 150
@@ -18,7 +18,7 @@ HZ = 30
 SIZES = {"640x480": 640 * 480 * 3, "1920x1080": 1920 * 1080 * 3}
 
 
-def count(folder: Path, publishing: ModelConfig, listening: ModelConfig) -> dict[str, int]:
+def count(folder: Path, publishing: Environment, listening: Environment) -> dict[str, int]:
     with two_hosts(folder) as (robot, _):
         camera = robot.camera("camera", publishing)
         listener = robot.listener(listening)
