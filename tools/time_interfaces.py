@@ -97,8 +97,12 @@ class Client:
         task = "pick up the left mug"
         plan_task(task=task)  # waits for the planner to load
         yield "`~/plan_task`", self._timed(plan_task, task=task)
-        [step] = plan_task(task=task).plan.steps
-        yield "`~/resolve`", self._timed(self._service(Resolve, "planner_probe/resolve"), step=step)
+        resolve = self._service(Resolve, "planner_probe/resolve")
+        # The mugs are all alike and the frames far apart, so each frame's ids may be new.
+        yield (
+            "`~/resolve`",
+            self._timed(resolve, lambda: {"step": plan_task(task=task).plan.steps[0]}),
+        )
 
     def _repeated(self, measure: Callable[[], float]) -> float:
         return self._summary([measure() for _ in range(self._repeats + 2)][2:])
@@ -143,13 +147,18 @@ class Client:
         assert bool(scene.frame_3d) == ("depth" in self._messages), scene.no_3d
         return (self._arrived[topic][0] - start) * 1000 - scene.latency_ms * (topic != "tracked")
 
-    def _timed(self, call: Callable[..., Any], **fields: Any) -> float:
+    def _timed(
+        self, call: Callable[..., Any], fresh: Callable[[], dict] = dict, **fields: Any
+    ) -> float:
+        """`fresh` gives the fields that depend on the latest scene."""
+
         def measure() -> float:
             if "image" not in fields:
                 self._frame("scene")  # so that the probe never answers about the same scene twice
                 time.sleep(0.2)
+            request = fields | fresh()
             start = time.perf_counter()
-            reply = call(**fields)
+            reply = call(**request)
             took = (time.perf_counter() - start) * 1000
             assert getattr(reply, "found", True), reply.message
             return took - (reply.scene.latency_ms if "image" in fields else 0)

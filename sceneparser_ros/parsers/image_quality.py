@@ -35,9 +35,10 @@ def why_blind(rgb: NDArray[np.uint8]) -> str | None:
     red, green, blue = cv2.split(small)
     brightest = cv2.max(cv2.max(red, green), blue)
     darkest = cv2.min(cv2.min(red, green), blue)
-    if _top(brightest.ravel(), _HOT) < _BLACK:
+    stuck = _HOT * brightest.size
+    if np.count_nonzero(brightest >= _BLACK) <= stuck:
         return _IS_BLACK
-    if 255 - _top(255 - darkest.ravel(), _HOT) > _WHITE:
+    if np.count_nonzero(darkest <= _WHITE) <= stuck:
         return _IS_WHITE
     if min(small.shape[:2]) < _LEAST_SIDE:
         return None
@@ -89,11 +90,6 @@ def _steepest(grey: NDArray[np.float32], sigma: float) -> np.ndarray:
     along_y = cv2.Scharr(smooth, -1, 0, 1, scale=1 / 32)[4:-4:2, 4:-4:2]
     gradients = _DIRECTIONS[:, :1] * along_x.ravel() + _DIRECTIONS[:, 1:] * along_y.ravel()
     # A wider filter spreads one edge over more pixels.
-    return _top(np.abs(gradients), _STRONGEST * sigma)
-
-
-def _top(values: np.ndarray, share: float) -> np.ndarray:
-    """Along the last axis, the largest value but for that share."""
-    count = values.shape[-1]
-    rank = count - 1 - int(share * count)
-    return np.partition(values, rank)[..., rank]
+    skipped = int(_STRONGEST * sigma * gradients.shape[1])
+    # Sorted, since np.partition is several times slower where most of an image is flat.
+    return np.sort(np.abs(gradients))[:, -1 - skipped]
