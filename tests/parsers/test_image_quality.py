@@ -116,7 +116,7 @@ def test_a_hot_pixel_does_not_change_a_16_bit_frame_s_brightness(encoding, bits)
 
 @pytest.mark.parametrize(("values", "hot"), [(np.uint16(16), 65535), (np.float32(1 / 255), 900)])
 def test_nor_a_file_s(tmp_path, values, hot):
-    values = PHOTO[..., 0] * values
+    values = PHOTO[..., 0].astype(values.dtype) * values
     values[0, 0] = hot
     Image.fromarray(values).save(tmp_path / "a.tiff")
     assert abs(read_image(tmp_path / "a.tiff")[1:, :, 0] - PHOTO[1:, :, 0].astype(int)).max() <= 1
